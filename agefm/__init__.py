@@ -1,0 +1,1 @@
+"""Protects archives of photos from face recognition."""

@@ -1,0 +1,1 @@
+"""Photos, faces, networks, methods and metrics, as a plain library."""

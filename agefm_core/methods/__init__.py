@@ -1,0 +1,1 @@
+"""Protection methods: compositions of shared parts around one optimiser loop."""

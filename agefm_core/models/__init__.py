@@ -1,0 +1,1 @@
+"""Specs, weights and packs."""

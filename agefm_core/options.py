@@ -1,0 +1,25 @@
+"""The choices that decide what happens to a photo. Light to import: no torch."""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict
+
+PackName = Literal["standard", "builtin"]
+MethodName = Literal["age-plus", "age-ftm", "age-tma", "age", "ftm", "tma", "tip-im", "pgd"]
+Strength = Literal["subtle", "balanced", "strong"]
+OnWeak = Literal["withhold", "cover", "keep"]
+OutputFormat = Literal["jpeg", "png", "webp", "tiff", "heic", "avif"]
+
+
+class Options(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    pack: PackName = "standard"
+    method: MethodName = "age-plus"
+    strength: Strength = "balanced"
+    attributes: dict[str, float] = {}  # such as {"smile": 0.5}
+    thresholds: dict[str, float] = {}  # by recogniser, in place of the calibrated ones
+    on_weak: OnWeak = "withhold"
+    keep_faceless: bool = False
+    format: OutputFormat | None = None  # None keeps each photo's own
+    seed: int = 0

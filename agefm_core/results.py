@@ -1,0 +1,73 @@
+"""What the check found for a photo, each of its faces and each recogniser."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+Status = Literal["protected", "weak", "no_face", "skipped", "failed"]
+FaceStatus = Literal["protected", "weak", "covered", "too_small"]
+Role = Literal["surrogate", "checker", "held_out"]
+
+
+@dataclass(frozen=True)
+class Score:
+    """One recogniser's view of one face in the saved file. Similarities are higher for more alike."""
+
+    recogniser: str
+    role: Role
+    threshold: float  # the similarity above which it calls two faces one person, at 1% false accepts
+    limit: float | None  # the most similarity to the original that passes; None where it has no say
+    original_similarity: float  # the saved face against the original face
+    target_similarity: float | None  # the saved face against the target or decoy, if there is one
+    clean_target_similarity: float | None  # the original face against the same
+
+    @property
+    def passed(self) -> bool | None:
+        return None if self.limit is None else self.original_similarity <= self.limit
+
+    @property
+    def matches_original(self) -> bool:
+        return self.original_similarity > self.threshold
+
+    @property
+    def matches_target(self) -> bool | None:
+        return None if self.target_similarity is None else self.target_similarity > self.threshold
+
+
+@dataclass(frozen=True)
+class FaceResult:
+    box: tuple[float, float, float, float]  # left, top, right, bottom in the upright photo
+    confidence: float
+    status: FaceStatus
+    attempts: int = 0
+    budget: float | None = None  # the change it got, as a multiple of the method's unit budget
+    target: str | None = None  # a decoy's name, or "target" for the user's photo
+    found_again: bool | None = None  # whether the detector finds it in the saved file
+    psnr: float | None = None
+    ssim: float | None = None
+    scores: tuple[Score, ...] = ()
+
+
+@dataclass(frozen=True)
+class PhotoResult:
+    status: Status
+    cause: str | None = None  # a short fixed category for `reason`
+    reason: str | None = None
+    # The checked bytes. Set for `protected`; for `no_face` and `weak` only when the options keep them.
+    data: bytes | None = field(default=None, repr=False)
+    source_format: str | None = None
+    output_format: str | None = None  # differs from `source_format` only when the photo was converted
+    width: int | None = None
+    height: int | None = None
+    changes: tuple[str, ...] = ()  # what else had to change, such as the bit depth
+    faces: tuple[FaceResult, ...] = ()
+
+    @property
+    def asr(self) -> float | None:
+        """The share of faces that match their target, by the held-out recognisers alone."""
+        hits = [
+            score.matches_target
+            for face in self.faces
+            for score in face.scores
+            if score.role == "held_out" and score.matches_target is not None
+        ]
+        return sum(hits) / len(hits) if hits else None

@@ -1,0 +1,1 @@
+"""What talks to the outside: Prefect's server, Ray, storage and the manifest store."""
