@@ -1,0 +1,93 @@
+"""Every model file the product can use: where its makers publish it, its hash and its terms."""
+
+from agefm_core.models.weights import WeightFile
+
+_TAESD = "https://github.com/madebyollin/taesd/raw/5cccb12dc72074a4be35680c3b108548a7c69978"
+_FOAMLIU = "https://github.com/foamliu/MobileFaceNet/raw/a6cc9032a659b615f477833e1a70b5e7931bcccc/weights"
+_IDIAP = "https://gitlab.idiap.ch/bob/bob.paper.tbiom2023_edgeface/-/raw/5eeebb9a6dee6e533f3ce06ffebb2e6d30c2c9c7/checkpoints"
+_SFHQ = "https://github.com/SelfishGene/SFHQ-dataset/raw/4c898bc7936c19c201a163c4d636943e80d7bc19/images"
+_EDGEFACE_TERMS = "CC BY-NC-SA 4.0 (non-commercial)"
+
+
+def _published(folder: str, name: str, licence: str, sha256: str) -> WeightFile:
+    return WeightFile(name=name, url=f"{folder}/{name}", sha256=sha256, licence=licence)
+
+
+def _dlib(name: str, licence: str, sha256: str) -> WeightFile:
+    url = f"http://dlib.net/files/{name}.bz2"
+    return WeightFile(name=name, url=url, sha256=sha256, licence=licence, package="face-recognition-models")
+
+
+YUNET = _published(
+    "https://huggingface.co/opencv/face_detection_yunet/resolve/main",
+    "face_detection_yunet_2023mar.onnx",
+    "MIT",
+    "8f2383e4dd3cfbb4553ea8718107fc0423210dc964f9f4280604804ed2552fa4",
+)
+HAIR = WeightFile(
+    name="hair_segmentation.tflite",
+    url="https://storage.googleapis.com/mediapipe-assets/models/hair_segmentation.tflite?generation=1782183352625668",
+    sha256="d2c940c4fd80edeaf38f5d7387d1b4235ee320ed120080df67c663e749e77633",
+    licence="Apache-2.0",
+)
+TAEF2_ENCODER = _published(
+    _TAESD, "taef2_encoder.pth", "MIT", "10a4e1021e89d7551eaf161352da8dbd0b1aa83872ae28b150c1df1ce2f147b6"
+)
+TAEF2_DECODER = _published(
+    _TAESD, "taef2_decoder.pth", "MIT", "0a44a31e1ae59eb9dbf9359d24942fd3ef5928162c1800d97a28c61d51be0ab5"
+)
+FACENET = WeightFile(
+    name="20180408-102900-casia-webface.pt",
+    url="https://github.com/timesler/facenet-pytorch/releases/download/v2.2.9/20180408-102900-casia-webface.pt",
+    sha256=None,
+    licence="MIT; trained on research-only data",
+    other_names=("20180408-102900-casia-webface.safetensors",),
+)
+MOBILEFACENET = _published(
+    _FOAMLIU,
+    "mobilefacenet.pt",
+    "Apache-2.0; trained on research-only data",
+    "90a00ba1d8b0b688af3deb731ed53dca582e6106805d1bc3cfdef55f570493f4",
+)
+EDGEFACE_XS = _published(
+    _IDIAP, "edgeface_xs_q.pt", _EDGEFACE_TERMS, "a31314377876ab9fa2a75e5638bc528efe79fd17d5c9c0a228fb7f846d7581a6"
+)
+EDGEFACE_XXS = _published(
+    _IDIAP, "edgeface_xxs_q.pt", _EDGEFACE_TERMS, "46be7cc7e8d6e23501c0627fe5fbef101922ee9b85ccbef476987ab1a320b053"
+)
+DECOY_SHEET_3X6 = _published(
+    _SFHQ, "SFHQ_sample_3x6.jpg", "MIT", "3ac8a0d6fc36b316f5e5454382c6dc8c3913d0c0960dc8d929703e10238029e9"
+)
+DECOY_SHEET_4X8 = _published(
+    _SFHQ, "SFHQ_sample_4x8.jpg", "MIT", "9c7c9be40199f5628efd0c5baa44a2f856e7a728ac2532aba266dcc2416ed3b8"
+)
+DLIB_RESNET = _dlib(
+    "dlib_face_recognition_resnet_model_v1.dat",
+    "CC0-1.0",
+    "55533b28a95800a551ba546ba62fe69625c7e95a7061c338adffead08719da30",
+)
+DLIB_5_POINTS = _dlib(
+    "shape_predictor_5_face_landmarks.dat",
+    "CC0-1.0",
+    "c4b1e9804792707d3a405c2c16a80a20269e6675021f64a41d30fffafbc41888",
+)
+DLIB_68_POINTS = _dlib(
+    "shape_predictor_68_face_landmarks.dat",
+    "CC0-1.0; trained on non-commercial data",
+    "fbdc2cb80eb9aa7a758672cbfdda32ba6300efe9b6e6c7a299ff7e736b11b92f",
+)
+DLIB_MMOD = _dlib(
+    "mmod_human_face_detector.dat", "CC0-1.0", "4cb19393e2fbaf2b1609a9319ad5386618c886a6234ec1b971f3e87c85d87fe6"
+)
+FID_INCEPTION = _published(
+    "https://github.com/mseitzer/pytorch-fid/releases/download/fid_weights",
+    "pt_inception-2015-12-05-6726825d.pth",
+    "Apache-2.0",
+    "6726825d0af5f729cebd5821db510b11b1cfad8faad88a03f1befd49fb9129b2",
+)
+DINOV2_SMALL = WeightFile(
+    name="dinov2-small.safetensors",
+    url="https://huggingface.co/facebook/dinov2-small/resolve/ed25f3a31f01632728cabb09d1542f84ab7b0056/model.safetensors",
+    sha256="ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1",
+    licence="Apache-2.0",
+)

@@ -1,0 +1,112 @@
+"""Finds, verifies and downloads model files."""
+
+import hashlib
+import os
+from dataclasses import dataclass
+from importlib import metadata
+from pathlib import Path
+
+import pooch
+import requests
+
+from agefm_core.errors import ModelError
+
+CONNECT_AND_READ_TIMEOUTS = (5, 30)  # seconds
+
+
+@dataclass(frozen=True, kw_only=True)
+class WeightFile:
+    name: str
+    url: str
+    sha256: str | None  # None where no hash is published; the loader then checks what the network computes
+    licence: str
+    other_names: tuple[str, ...] = ()
+    package: str | None = None  # the installed distribution that ships the file; such a file is never downloaded
+
+
+def cache_dir() -> Path:
+    return Path(os.environ.get("AGEFM_CACHE_DIR") or pooch.os_cache("agefm")).expanduser().absolute()
+
+
+def locate(file: WeightFile) -> Path:
+    """The verified file from AGEFM_MODEL_DIR, else from its package or the cache. Never downloads."""
+    path = _supplied(file) or (_shipped(file, file.package) if file.package else _in_folder(file, cache_dir()))
+    if path is None:
+        raise ModelError(f"{file.name} is missing: run `agefm models fetch`, or {_by_hand(file)}.")
+    if not _is_intact(file, path):
+        remedy = f"reinstall {file.package}" if file.package else f"replace it with {file.url}"
+        raise ModelError(f"{path} is damaged or is another file (its SHA-256 is wrong): {remedy}.")
+    return path
+
+
+def fetch(file: WeightFile) -> Path:
+    """As `locate`, but downloads a file that the cache lacks or holds damaged. The user's own files are left alone."""
+    if not (file.package or _supplied(file)):
+        cached = _in_folder(file, cache_dir())
+        if cached is None or not _is_intact(file, cached):
+            _download(file)
+    return locate(file)
+
+
+def digest(file: WeightFile) -> str:
+    path = locate(file)
+    return file.sha256 or _sha256(path)
+
+
+def _supplied(file: WeightFile) -> Path | None:
+    if not (setting := os.environ.get("AGEFM_MODEL_DIR")):
+        return None
+    folder = Path(setting).expanduser().absolute()
+    if not folder.is_dir():
+        raise ModelError(f"AGEFM_MODEL_DIR is {setting}, which is not a folder: correct it or unset it.")
+    return _in_folder(file, folder)
+
+
+def _in_folder(file: WeightFile, folder: Path) -> Path | None:
+    # lexists, so that a broken link is reported and not passed over.
+    return next((folder / name for name in (file.name, *file.other_names) if os.path.lexists(folder / name)), None)
+
+
+def _shipped(file: WeightFile, package: str) -> Path:
+    # Read from the install record, because importing face-recognition-models needs the retired pkg_resources.
+    for distribution in metadata.distributions(name=package):
+        for entry in distribution.files or []:
+            if entry.name == file.name:
+                return Path(entry.locate())
+    raise ModelError(f"{file.name} is missing: run `pip install --force-reinstall {package}`.")
+
+
+def _sha256(path: Path) -> str:
+    try:
+        with path.open("rb") as stream:
+            return hashlib.file_digest(stream, "sha256").hexdigest()
+    except OSError as error:
+        raise ModelError(f"{path} cannot be read: {error.strerror}.") from error
+
+
+def _is_intact(file: WeightFile, path: Path) -> bool:
+    return file.sha256 is None or _sha256(path) == file.sha256
+
+
+def _by_hand(file: WeightFile) -> str:
+    return f"save {file.url} as {file.name} in a folder and set AGEFM_MODEL_DIR to that folder"
+
+
+def _download(file: WeightFile) -> None:
+    """pooch writes to a temporary name and renames the file only once it is whole and verified."""
+    pooch.get_logger().setLevel("WARNING")
+    downloader = pooch.HTTPDownloader(chunk_size=1 << 20, timeout=CONNECT_AND_READ_TIMEOUTS)
+    try:
+        pooch.retrieve(file.url, file.sha256, file.name, cache_dir(), downloader=downloader)
+    except (OSError, ValueError) as error:
+        raise ModelError(f"{file.name} could not be downloaded ({_cause(error)}): {_by_hand(file)}.") from error
+
+
+def _cause(error: OSError | ValueError) -> str:
+    if not isinstance(error, OSError):
+        return "the server sent a file with the wrong SHA-256"
+    if not isinstance(error, requests.RequestException):
+        return f"{cache_dir()} cannot be written, and AGEFM_CACHE_DIR can name another folder"
+    if error.response is not None:
+        return f"the server answered {error.response.status_code}"
+    return "the connection failed"
