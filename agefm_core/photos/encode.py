@@ -1,0 +1,48 @@
+"""From a Photo to the bytes of a new file, which holds the pixels, the allow-listed metadata and nothing else."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from agefm_core.errors import PhotoError
+from agefm_core.options import OutputFormat
+from agefm_core.photos import writers
+from agefm_core.photos.draft import Draft, draft_for
+from agefm_core.photos.formats import Format
+from agefm_core.photos.jpeg import write_jpeg
+from agefm_core.photos.photo import Photo
+from agefm_core.photos.png import write_png
+
+_WRITERS: dict[Format, Callable[[Draft], bytes]] = {
+    "jpeg": write_jpeg,
+    "png": write_png,
+    "webp": writers.write_webp,
+    "tiff": writers.write_tiff,
+    "heic": writers.write_heic,
+    "avif": writers.write_avif,
+    "bmp": writers.write_bmp,
+    "gif": writers.write_gif,
+}
+_LONGEST_SIDE: dict[Format, int] = {"jpeg": 65500, "webp": 16383, "heic": 32768, "avif": 32768}
+
+
+@dataclass(frozen=True)
+class Encoded:
+    data: bytes
+    format: Format
+    changes: tuple[str, ...]  # how the copy differs from its source, apart from the protection
+
+
+def encode(photo: Photo, format: OutputFormat | None = None) -> Encoded:
+    """Write the photo in `format`, or in its own. Raises PhotoError if the format cannot hold it."""
+    target = format or photo.format
+    cannot = f"The photo cannot be written as {target.upper()}"
+    if target in _LONGEST_SIDE and max(photo.width, photo.height) > _LONGEST_SIDE[target]:
+        raise PhotoError("unwritable", f"{cannot}, which holds at most {_LONGEST_SIDE[target]} pixels a side.")
+    try:
+        draft = draft_for(photo, target)
+        data = _WRITERS[target](draft)
+    except MemoryError:
+        raise PhotoError("out_of_memory", "There is not enough memory to write the photo.") from None
+    except Exception as error:  # each codec has error types of its own
+        raise PhotoError("unwritable", f"{cannot}: {str(error).strip().rstrip('.')}.") from error
+    return Encoded(data, target, tuple(draft.changes))

@@ -1,0 +1,63 @@
+"""Rebuild an ICC profile from its colour tags. A profile can also carry private tags, serial numbers and slack."""
+
+import struct
+
+_HEADER = 128
+_TABLES = {f"{kind}{intent}".encode() for kind in ("A2B", "B2A", "D2B", "B2D") for intent in range(4)}
+_CURVES = {b"rTRC", b"gTRC", b"bTRC", b"kTRC", b"gamt"}
+_SMALL = set(b"rXYZ gXYZ bXYZ wtpt bkpt chad chrm cicp lumi meas tech view desc cprt dmnd dmdd vued".split())
+_SMALL_BYTES = 400
+
+
+def colour_space(profile: bytes) -> str:
+    return profile[16:20].decode("latin-1").strip()
+
+
+def rebuild_profile(profile: bytes) -> bytes | None:
+    """Copy the known tags into a blank profile, each to its old place, so a plain profile comes out identical."""
+    try:
+        tags = _known_tags(profile) if profile[36:40] == b"acsp" else {}
+    except struct.error:
+        return None
+    if not tags:
+        return None
+    end = max(start + size for start, size in tags.values())
+    fresh = bytearray(min(end + -end % 4, len(profile)))
+    for start, size in tags.values():
+        fresh[start : start + size] = profile[start : start + size]
+    table = b"".join(struct.pack(">4sII", name, *place) for name, place in tags.items())
+    fresh[:100] = struct.pack(">I", len(fresh)) + profile[4:100]
+    fresh[_HEADER : _HEADER + 4 + len(table)] = struct.pack(">I", len(tags)) + table
+    if fresh != profile:
+        fresh[84:100] = bytes(16)  # the checksum, which may be absent but not wrong
+    return bytes(fresh)
+
+
+def _known_tags(profile: bytes) -> dict[bytes, tuple[int, int]]:
+    table_end = _HEADER + 4 + 12 * struct.unpack_from(">I", profile, _HEADER)[0]
+    tags = {}
+    for name, start, size in struct.iter_unpack(">4sII", profile[_HEADER + 4 : table_end]):
+        known = name in _TABLES or name in _CURVES or (name in _SMALL and size <= _SMALL_BYTES)
+        if known and table_end <= start <= len(profile) - size:
+            tags[name] = start, min(size, _used_bytes(memoryview(profile)[start : start + size]))
+    return tags
+
+
+def _used_bytes(tag: memoryview) -> int:
+    """A tag may claim more room than its content fills."""
+    match bytes(tag[:4]):
+        case b"XYZ ":
+            return 20
+        case b"para":
+            return 40
+        case b"curv":
+            return 12 + 2 * struct.unpack_from(">I", tag, 8)[0]
+        case b"mft1":
+            inputs, outputs, grid = struct.unpack_from("3B", tag, 8)
+            return 48 + 256 * (inputs + outputs) + grid**inputs * outputs
+        case b"mft2":
+            inputs, outputs, grid, before, after = struct.unpack_from(">3B37x2H", tag, 8)
+            return 52 + 2 * (before * inputs + after * outputs + grid**inputs * outputs)
+        case b"mAB " | b"mBA " | b"mpet":
+            return len(tag)
+    return _SMALL_BYTES
