@@ -28,4 +28,4 @@ def load(five_point_path: Path, sixty_eight_point_path: Path) -> FaceFinder:
             found.append(Sighting(centre, box.width(), box.height(), 1 / (1 + exp(-2 * margin)), landmarks))
         return found
 
-    return FaceFinder(Detector(detect, zoom=2, turns=8, best_size=96, accept=0.55, certain=0.88), five_point_path)
+    return FaceFinder(Detector(detect, reach=64, drop=0, accept=0.55, confident=0.78, upright=0.8), five_point_path)

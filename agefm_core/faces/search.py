@@ -1,17 +1,22 @@
-"""Finds every face in a photo: a sweep collects hints, and a close look at each one settles it."""
+"""Finds every face in a photo: sweeps over scales and turns collect hints, and a close look settles each."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
-import numpy as np
-
 from agefm_core.arrays import Pixels
+from agefm_core.faces.close_look import TURNS, CloseLook
 from agefm_core.faces.detection import Detection
-from agefm_core.faces.sighting import Detector, Sighting
-from agefm_core.faces.views import Pyramid, View, to_points, to_xy
+from agefm_core.faces.sighting import Detector, Sighting, distinct
+from agefm_core.faces.views import Pyramid, View
+
+SMALLEST_PHOTO = 12  # pixels on the shorter side
+SMALL_FACE = 32  # the size, in pixels, that a sweep in full detail brings within the detector's reach
+SURROUNDINGS = 3  # face sizes across
 
 
 class FaceFinder:
+    """Not for use from two threads at once."""
+
     def __init__(self, detector: Detector, five_point_path: Path) -> None:
         import dlib
 
@@ -19,53 +24,75 @@ class FaceFinder:
         self._five_points = dlib.shape_predictor(str(five_point_path))
 
     def find(self, rgb: Pixels) -> list[Detection]:
-        """Every face, largest first."""
-        if min(rgb.shape[:2]) < 8:
+        """Every face, largest first. A box reaches past the edge of the photo where its face does."""
+        if min(rgb.shape[:2]) < SMALLEST_PHOTO:
             return []
-        photo, hints = Pyramid(rgb), []
-        step = 1 / self._detector.zoom
-        while True:
-            pixels = photo.width * photo.height / step**2
-            for turn in range(4 if pixels < 1e6 else 1):
-                for view in photo.tiles(step * 1j**turn, 96):
-                    hints += self._detect(photo, view)
-            if pixels < 160**2:
-                break
-            step *= 2
-        looks = (self._look(photo, hint) for hint in _distinct(hints))
-        faces = _distinct(face for face in looks if face and face.confidence >= self._detector.accept)
-        return sorted((self._describe(photo, face) for face in faces), key=lambda face: -face.size)
+        look = CloseLook(Pyramid(rgb), self._detector, self._five_points)
+        return sorted(map(look.describe, _Search(look).run()), key=lambda face: -face.size)
 
     def find_again(self, rgb: Pixels, known: Sequence[Detection]) -> tuple[list[Detection | None], list[Detection]]:
-        photo = Pyramid(rgb)
-        looks = [self._look(photo, Sighting.of(face)) for face in known]
-        return [self._describe(photo, face) if face else None for face in looks], []
+        """For a copy that changed only around the known faces, which must be all that `find` gave.
 
-    def _detect(self, photo: Pyramid, view: View) -> list[Sighting]:
-        return [seen.in_photo(view) for seen in self._detector.detect(photo.render(view))]
-
-    def _look(self, photo: Pyramid, face: Sighting) -> Sighting | None:
-        size = self._detector.best_size
-        for _ in range(2):
-            view = View.around(face.centre, face.roll * face.size / size, 2 * size)
-            same = [seen for seen in self._detect(photo, view) if seen.is_same_face(face)]
-            if not same:
-                return None
-            face = max(same, key=lambda seen: seen.confidence)
-        return face
-
-    def _describe(self, photo: Pyramid, face: Sighting) -> Detection:
-        import dlib
-
-        view = View.around(face.centre, face.roll * face.size / 100, 200)
-        shape = self._five_points(photo.render(view), dlib.rectangle(50, 55, 150, 155))
-        corners = view.origin + view.step * to_points(np.array([(p.x, p.y) for p in shape.parts()]))
-        return Detection(face.box, face.confidence, to_xy(face.landmarks), to_xy(corners))
+        Returns each known face detected afresh (None if it is gone), and any other face near them. A known face
+        needs only a hint and a new one must be beyond doubt, so that borderline cases do not flicker.
+        """
+        look = CloseLook(Pyramid(rgb), self._detector, self._five_points)
+        before = [Sighting.of(face) for face in known]
+        after = [look.level(face) for face in before]
+        taken = [*before, *filter(None, after)]
+        new = []
+        for face in before:
+            view = View.around(face.centre, face.roll * face.size * SURROUNDINGS / 192, 192)
+            for hint in look.detect(view):
+                if hint.confidence < self._detector.accept or any(map(hint.is_same_face, taken)):
+                    continue
+                other = look.level(hint)
+                if other and other.confidence >= self._detector.upright and not any(map(other.is_same_face, taken)):
+                    taken.append(other)
+                    new.append(look.describe(other))
+        return [look.describe(face) if face else None for face in after], new
 
 
-def _distinct(sightings: Iterable[Sighting]) -> list[Sighting]:
-    kept: list[Sighting] = []
-    for seen in sorted(sightings, key=lambda seen: -seen.confidence):
-        if not any(seen.is_same_face(other) for other in kept):
-            kept.append(seen)
-    return kept
+class _Search:
+    """The sweeps of one photo. Each is told the smallest face it has to find, which sets its cost."""
+
+    def __init__(self, look: CloseLook) -> None:
+        self._look, self._photo, self._detector = look, look.photo, look.detector
+        self._seen: list[Sighting] = []
+
+    def run(self) -> list[Sighting]:
+        megapixels = self._photo.width * self._photo.height / 1e6
+        finest = SMALL_FACE * (1 if megapixels < 6 else 1.25)
+        self._sweep(TURNS[:1], finest)
+
+        # The seven other turns cover eleven times the area, so they look for larger faces only: the size grows
+        # slowly with the photo, and comes down to that of the faces at hand while this is cheap.
+        usual = SMALL_FACE * (1000 * megapixels) ** (1 / 6)
+        affordable = max(finest, SMALL_FACE * (2 * megapixels) ** 0.5)
+        at_hand = min((face.size for face in self._confident()), default=0)
+        turned = max(finest, min(usual, max(affordable, at_hand)))
+        self._sweep(TURNS[1:], turned)
+
+        # A scan may lie on its side or upside down.
+        if turned > finest:
+            for turn in TURNS[2::2]:
+                if not self._confident() or any(face.leans_towards(turn) for face in self._confident()):
+                    self._sweep([turn], finest)
+
+        ways_up = [1, *(face.roll for face in self._confident())]
+        likely = (face for face in self._seen if face.confidence >= self._detector.accept)
+        return distinct(face for face in likely if any(map(face.leans_towards, ways_up)))
+
+    def _confident(self) -> list[Sighting]:
+        return [face for face in distinct(self._seen) if face.confidence >= self._detector.confident]
+
+    def _sweep(self, turns: Sequence[complex], smallest: float) -> None:
+        reach = self._detector.reach
+        steps = [smallest / reach]
+        while min(self._photo.width, self._photo.height) / steps[-1] > 8 * reach:
+            steps.append(4 * steps[-1])
+        views = (view for turn in turns for step in steps for view in self._photo.tiles(step * turn, 2 * reach))
+        hints = distinct(hint for view in views for hint in self._look.detect(view))
+        settled = [face for face in self._seen if face.confidence >= self._detector.upright]
+        faces = (self._look.settle(hint) for hint in hints if not any(map(hint.is_same_face, settled)))
+        self._seen += filter(None, faces)

@@ -1,6 +1,6 @@
 """One report of a face by a detector, and what the search needs from a detector."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -17,22 +17,19 @@ class Sighting:
     height: float
     confidence: float
     landmarks: Points
+    roll: complex = 1  # unit vector from the left of the face to its right
 
     @classmethod
     def of(cls, face: Detection) -> "Sighting":
         centre = complex(to_points(face.box.reshape(2, 2)).mean())
-        return cls(centre, face.size, face.size, face.confidence, to_points(face.landmarks))
+        left_eye, right_eye, _, left_lip, right_lip = landmarks = to_points(face.landmarks)
+        # In a profile the eyes coincide, and the way down to the mouth decides.
+        across = right_eye - left_eye - 0.5j * (left_lip + right_lip - left_eye - right_eye)
+        return cls(centre, face.size, face.size, face.confidence, landmarks, direction(across))
 
     @property
     def size(self) -> float:
         return (self.width * self.height) ** 0.5
-
-    @property
-    def roll(self) -> complex:
-        """The unit vector towards the face's right. In a profile the eyes coincide and the mouth decides."""
-        left_eye, right_eye, _, left_lip, right_lip = self.landmarks
-        down = (left_lip + right_lip - left_eye - right_eye) / 2
-        return complex(np.exp(1j * np.angle(right_eye - left_eye - 1j * down)))
 
     @property
     def box(self) -> Floats:
@@ -48,20 +45,38 @@ class Sighting:
             width=self.width * abs(view.step),
             height=self.height * abs(view.step),
             landmarks=view.origin + view.step * self.landmarks,
+            roll=self.roll * direction(view.step),
         )
 
     def is_same_face(self, other: "Sighting") -> bool:
         small, large = sorted((self.size, other.size))
         return large < 2 * small and abs(self.centre - other.centre) < 0.4 * large
 
+    def leans_towards(self, roll: complex) -> bool:
+        """Within 50 degrees."""
+        return (self.roll / roll).real > 0.64
+
 
 @dataclass(frozen=True)
 class Detector:
-    """A detector of roughly upright faces, and how to get the best from it."""
+    """A detector of roughly upright faces, and how to read it. Each confidence is above the one before."""
 
     detect: Callable[[Pixels], list[Sighting]]  # reports even faint hints
-    zoom: int  # enlargement that brings the smallest faces of interest within its reach
-    turns: int  # directions needed to cover every roll
-    best_size: int  # face size at which it is most accurate
-    accept: float  # confidence that makes a face
-    certain: float  # confidence that no pet or pattern reaches
+    reach: int  # the face size, in pixels, from which it misses hardly any
+    drop: float  # how far the centre of dlib's box lies below that of its own, in face sizes
+    accept: float  # makes a face, where one is expected that way up
+    confident: float  # makes a face any way up
+    upright: float  # a face seen the wrong way up stays below this
+
+
+def direction(vector: complex) -> complex:
+    return complex(vector / abs(vector)) if vector else 1
+
+
+def distinct(sightings: Iterable[Sighting]) -> list[Sighting]:
+    """The most confident sighting of each face, best first."""
+    kept: list[Sighting] = []
+    for seen in sorted(sightings, key=lambda seen: -seen.confidence):
+        if not any(seen.is_same_face(other) for other in kept):
+            kept.append(seen)
+    return kept

@@ -13,9 +13,10 @@ from agefm_core.arrays import Floats, Pixels
 
 Points = NDArray[np.complex128]
 
-TILE = 1024
+HALF = 0.5 + 0.5j  # from a pixel's corner to its centre
+TILE = 768
 GRAIN = 32  # YuNet takes only sides that are a multiple of this
-OUTSIDE = (0, 0, 0)
+DARK = 160  # a view with nothing brighter than this is brightened
 
 
 def to_points(xy: NDArray) -> Points:
@@ -37,7 +38,11 @@ class View:
 
     @classmethod
     def around(cls, centre: complex, step: complex, side: int) -> "View":
-        return cls(centre - step * (side - 1) * (0.5 + 0.5j), step, side, side)
+        return cls(centre - step * (side - 1) * HALF, step, side, side)
+
+    @property
+    def corners(self) -> Points:
+        return self.origin + self.step * _corners(self.width, self.height)
 
 
 class Pyramid:
@@ -45,27 +50,42 @@ class Pyramid:
 
     def __init__(self, rgb: Pixels) -> None:
         self.height, self.width = rgb.shape[:2]
-        self._levels: list[NDArray] = [np.ascontiguousarray(rgb)]
+        self._levels: list[NDArray] = [rgb]
 
     def render(self, view: View) -> Pixels:
-        level = int(np.clip(log2(abs(view.step)) + 0.25, 0, log2(min(self.height, self.width))))
+        """Black outside the photo, and brightened when dark."""
+        level = int(max(0, min(log2(abs(view.step)) + 0.25, log2(min(self.height, self.width)))))
+        origin, step = (view.origin + HALF) / 2**level - HALF, view.step / 2**level
+        # Only the part in sight is handed over: OpenCV limits the sides of what it warps.
+        reach = to_xy(origin + step * _corners(view.width, view.height))
+        (left, top), (right, bottom) = np.maximum([reach.min(0) - 1, reach.max(0) + 2], 0).astype(int)
+        part = self._level(level)[top:bottom, left:right]
+        if not part.size:
+            return np.zeros((view.height, view.width, 3), np.uint8)
+        matrix = np.array([[step.real, -step.imag, origin.real - left], [step.imag, step.real, origin.imag - top]])
+        pixels = cv2.warpAffine(part, matrix, (view.width, view.height), flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP)
+        brightest = int(pixels[::4, ::4].max())
+        return np.asarray(cv2.convertScaleAbs(pixels, alpha=DARK / brightest) if 0 < brightest < DARK else pixels)
+
+    def tiles(self, step: complex, overlap: int) -> Iterator[View]:
+        """Views that cover the photo. Anything up to `overlap` view pixels wide lies whole in one of them."""
+        outline = _corners(self.width, self.height) / step
+        for (top, height), (left, width) in product(_spans(outline.imag, overlap), _spans(outline.real, overlap)):
+            view = View((complex(left, top) + HALF) * step, step, width, height)
+            reach = to_xy(view.corners)
+            if (reach.max(0) > 0).all() and (reach.min(0) < (self.width, self.height)).all():
+                yield view
+
+    def _level(self, level: int) -> NDArray:
         while len(self._levels) <= level:
             last = self._levels[-1]
             even = last[: last.shape[0] // 2 * 2, : last.shape[1] // 2 * 2]
             self._levels.append(cv2.resize(even, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA))
-        origin, step = (view.origin + 0.5 + 0.5j) / 2**level - (0.5 + 0.5j), view.step / 2**level
-        matrix = np.array([[step.real, -step.imag, origin.real], [step.imag, step.real, origin.imag]])
-        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-        size = (view.width, view.height)
-        return np.asarray(cv2.warpAffine(self._levels[level], matrix, size, flags=flags, borderValue=OUTSIDE))
+        return self._levels[level]
 
-    def tiles(self, step: complex, overlap: int) -> Iterator[View]:
-        """Views that cover the photo. Anything up to `overlap` view pixels wide lies whole in one of them."""
-        corners = np.array([0, self.width, 1j * self.height, self.width + 1j * self.height]) - (0.5 + 0.5j)
-        seen = corners / step
-        columns, rows = _spans(seen.real, overlap), _spans(seen.imag, overlap)
-        for (top, height), (left, width) in product(rows, columns):
-            yield View(complex(left + 0.5, top + 0.5) * step, step, width, height)
+
+def _corners(width: int, height: int) -> Points:
+    return np.array([0, width, height * 1j, width + height * 1j]) - HALF
 
 
 def _spans(ends: NDArray, overlap: int) -> list[tuple[float, int]]:

@@ -1,45 +1,61 @@
 """The standard pack's detector: YuNet (Wu, Peng and Yu 2023), run by OpenCV."""
 
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from agefm_core.arrays import Pixels
 from agefm_core.faces.search import FaceFinder
 from agefm_core.faces.sighting import Detector, Sighting
-from agefm_core.faces.views import to_points
+from agefm_core.faces.views import Points, to_points
 
 STRIDES = (8, 16, 32)
-OUTPUTS = [f"{head}_{stride}" for stride in STRIDES for head in ("cls", "obj", "bbox", "kps")]
+OUTPUTS = [f"{head}_{stride}" for head in ("cls", "obj", "bbox", "kps") for stride in STRIDES]
 HINT = 0.4
 
 
 def load(yunet_path: Path, five_point_path: Path) -> FaceFinder:
     # Not cv2.FaceDetectorYN, which prints a warning whenever one is made.
     network = cv2.dnn.readNetFromONNX(np.fromfile(yunet_path, np.uint8))
-    detector = Detector(partial(_detect, network), zoom=1, turns=4, best_size=64, accept=0.7, certain=0.88)
+    detector = Detector(partial(_detect, network), reach=32, drop=0.055, accept=0.7, confident=0.85, upright=0.905)
     return FaceFinder(detector, five_point_path)
 
 
 def _detect(network: cv2.dnn.Net, rgb: Pixels) -> list[Sighting]:
     network.setInput(np.array(cv2.split(rgb)[::-1], np.float32)[None])
-    outputs = [np.asarray(output)[0] for output in network.forward(OUTPUTS)]
-    boxes, scores, landmarks = [], [], []
-    for index, stride in enumerate(STRIDES):
-        is_face, is_object, box, points = outputs[4 * index : 4 * index + 4]
-        score = np.sqrt(is_face * is_object).ravel()
-        hits = np.flatnonzero(score >= HINT)
-        cells = np.column_stack(np.divmod(hits, rgb.shape[1] // stride)[::-1])
-        centres, sides = (cells + box[hits, :2]) * stride, np.exp(box[hits, 2:]) * stride
-        boxes += np.hstack([centres - sides / 2, sides]).tolist()
-        scores += score[hits].tolist()
-        landmarks += list(to_points((cells[:, None] + points[hits].reshape(-1, 5, 2)) * stride))
+    outputs = network.forward(OUTPUTS)
+    is_face, is_object, boxes, points = (np.concatenate(outputs[head : head + 3], axis=1)[0] for head in (0, 3, 6, 9))
+    scores = np.sqrt(is_face * is_object).ravel()
+    hits = np.flatnonzero(scores >= HINT)
+    if not hits.size:
+        return []
+    cells, strides = (each[hits] for each in _cells(*rgb.shape[:2]))
+    scores = scores[hits]
+    centres = (cells + to_points(boxes[hits, :2])) * strides
+    sides = np.exp(boxes[hits, 2:]) * strides[:, None]
+    landmarks = (cells[:, None] + to_points(points[hits].reshape(-1, 5, 2))) * strides[:, None]
+
+    # Several cells report each face. Their mean is steadier than the best one alone.
     found = []
-    for best in cv2.dnn.NMSBoxes(boxes, scores, 0, 0.45):
-        left, top, width, height = boxes[best]
-        found.append(
-            Sighting(complex(left + width / 2, top + height / 2), width, height, scores[best], landmarks[best])
-        )
+    sizes, unused = np.sqrt(sides.prod(1)), np.ones(len(hits), bool)
+    for best in np.argsort(-scores, kind="stable"):
+        if unused[best]:
+            same = (
+                unused & (abs(centres - centres[best]) < 0.25 * sizes[best]) & (abs(np.log(sizes / sizes[best])) < 0.4)
+            )
+            unused &= ~same
+            weights = same * scores**4
+            weights /= weights.sum()
+            width, height = (weights @ sides).tolist()
+            found.append(Sighting(complex(weights @ centres), width, height, float(scores[best]), weights @ landmarks))
     return found
+
+
+@lru_cache(maxsize=16)
+def _cells(height: int, width: int) -> tuple[Points, NDArray]:
+    """The position and stride of the cell behind each row of the outputs."""
+    grids = [(np.arange(width // stride) + 1j * np.arange(height // stride)[:, None]).ravel() for stride in STRIDES]
+    return np.concatenate(grids), np.repeat(STRIDES, [len(grid) for grid in grids])

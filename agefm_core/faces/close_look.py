@@ -1,0 +1,77 @@
+"""Looks at one face at a time, upright and at the size the detectors know best."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from agefm_core.faces.detection import Detection
+from agefm_core.faces.sighting import Detector, Sighting, direction
+from agefm_core.faces.views import Points, Pyramid, View, to_points, to_xy
+
+TURNS = [1j ** (eighths / 2) for eighths in range(8)]  # both detectors bear a tilt of half a turn's 45 degrees
+FACE, SIDE = 84, 128  # pixels of the face and of the view in a close look
+LEVEL = np.radians(4)  # a smaller tilt is not worth another look
+
+
+@dataclass(frozen=True)
+class CloseLook:
+    photo: Pyramid
+    detector: Detector
+    five_points: Any  # dlib.shape_predictor
+
+    def detect(self, view: View) -> list[Sighting]:
+        return [seen.in_photo(view) for seen in self.detector.detect(self.photo.render(view))]
+
+    def settle(self, hint: Sighting) -> Sighting | None:
+        """The face behind a hint, the right way up, or None if nothing is there."""
+        face = self.level(hint)
+        if face is None or face.confidence >= self.detector.upright:
+            return face
+        turned = _best([self._look(replace(hint, roll=hint.roll * turn)) for turn in TURNS[1:]])
+        if turned and turned.confidence > face.confidence - 0.03:
+            turned = self.level(turned)
+            # Among doubtful readings the hint's own way up wins: the other seven had more chances.
+            if turned and turned.confidence > max(face.confidence, self.detector.confident):
+                return turned
+        return face
+
+    def level(self, hint: Sighting) -> Sighting | None:
+        """Detects the face afresh, turning the view until the eyes are level.
+
+        YuNet's landmarks follow only a quarter of a tilt, so the tilt is read from dlib's eye corners. Those are
+        unsound on a profile, so a turn that the detector dislikes is taken back.
+        """
+        face = self._look(hint)
+        for _ in range(3):
+            if face is None:
+                break
+            corners = self._corners(face)
+            roll = direction(corners[:2].sum() - corners[2:4].sum())
+            if abs(np.angle(roll / face.roll)) < LEVEL:
+                break
+            levelled = self._look(replace(face, roll=roll))
+            if levelled is None or levelled.confidence < face.confidence - 0.02:
+                break
+            face = levelled
+        return face
+
+    def describe(self, face: Sighting) -> Detection:
+        return Detection(face.box, face.confidence, to_xy(face.landmarks), to_xy(self._corners(face)))
+
+    def _look(self, face: Sighting) -> Sighting | None:
+        view = View.around(face.centre, face.roll * face.size / FACE, SIDE)
+        return _best([seen for seen in self.detect(view) if seen.is_same_face(face)])
+
+    def _corners(self, face: Sighting) -> Points:
+        import dlib
+
+        view = View.around(
+            face.centre + face.roll * face.size * self.detector.drop * 1j, face.roll * face.size / 125, 192
+        )
+        shape = self.five_points(self.photo.render(view), dlib.rectangle(36, 36, 155, 155))
+        return view.origin + view.step * to_points(np.array([(point.x, point.y) for point in shape.parts()]))
+
+
+def _best(sightings: list[Sighting | None]) -> Sighting | None:
+    return max(filter(None, sightings), key=lambda seen: seen.confidence, default=None)
