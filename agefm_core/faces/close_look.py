@@ -9,7 +9,7 @@ from agefm_core.faces.detection import Detection
 from agefm_core.faces.sighting import Detector, Sighting, direction
 from agefm_core.faces.views import Points, Pyramid, View, to_points, to_xy
 
-TURNS = [1j ** (eighths / 2) for eighths in range(8)]  # both detectors bear a tilt of half a turn's 45 degrees
+TURNS = [1j ** (eighths / 2) for eighths in range(8)]  # both detectors bear the tilt of 23 degrees that this leaves
 FACE, SIDE = 84, 128  # pixels of the face and of the view in a close look
 LEVEL = np.radians(4)  # a smaller tilt is not worth another look
 
@@ -26,13 +26,14 @@ class CloseLook:
     def settle(self, hint: Sighting) -> Sighting | None:
         """The face behind a hint, the right way up, or None if nothing is there."""
         face = self.level(hint)
-        if face is None or face.confidence >= self.detector.upright:
+        if face is None or face.confidence >= self.detector.certain:
             return face
+        face = self._weigh(face)
         turned = _best([self._look(replace(hint, roll=hint.roll * turn)) for turn in TURNS[1:]])
-        if turned and turned.confidence > face.confidence - 0.03:
-            turned = self.level(turned)
+        if turned and turned.confidence > face.confidence - 0.03 and (turned := self.level(turned)):
+            turned = self._weigh(turned)
             # Among doubtful readings the hint's own way up wins: the other seven had more chances.
-            if turned and turned.confidence > max(face.confidence, self.detector.confident):
+            if turned.confidence > max(face.confidence, self.detector.confident):
                 return turned
         return face
 
@@ -42,7 +43,9 @@ class CloseLook:
         YuNet's landmarks follow only a quarter of a tilt, so the tilt is read from dlib's eye corners. Those are
         unsound on a profile, so a turn that the detector dislikes is taken back.
         """
-        face = self._look(hint)
+        # A half-hidden face may show only with more of its surroundings in view.
+        sizes = (FACE, *self.detector.other_sizes) if hint.confidence >= self.detector.accept else (FACE,)
+        face = next(filter(None, (self._look(hint, size) for size in sizes)), None)
         for _ in range(3):
             if face is None:
                 break
@@ -59,8 +62,15 @@ class CloseLook:
     def describe(self, face: Sighting) -> Detection:
         return Detection(face.box, face.confidence, to_xy(face.landmarks), to_xy(self._corners(face)))
 
-    def _look(self, face: Sighting) -> Sighting | None:
-        view = View.around(face.centre, face.roll * face.size / FACE, SIDE)
+    def _weigh(self, face: Sighting) -> Sighting:
+        """Averages a doubtful face's confidence over several sizes. A hand, a pot or a pet passes at only some."""
+        if face.confidence >= self.detector.certain:
+            return face
+        looks = [face, *(self._look(face, size) for size in self.detector.other_sizes)]
+        return replace(face, confidence=sum(seen.confidence for seen in looks if seen) / len(looks))
+
+    def _look(self, face: Sighting, size: int = FACE) -> Sighting | None:
+        view = View.around(face.centre, face.roll * face.size / size, SIDE)
         return _best([seen for seen in self.detect(view) if seen.is_same_face(face)])
 
     def _corners(self, face: Sighting) -> Points:

@@ -10,7 +10,7 @@ from agefm_core.faces.search import FaceFinder
 from agefm_core.faces.sighting import Detector, Sighting
 from agefm_core.faces.views import to_points
 
-HINT_MARGIN = -0.3
+HINT_MARGIN = -0.3  # dlib's own threshold is 0, which is a confidence of 0.5 here
 
 
 def load(five_point_path: Path, sixty_eight_point_path: Path) -> FaceFinder:
@@ -28,4 +28,7 @@ def load(five_point_path: Path, sixty_eight_point_path: Path) -> FaceFinder:
             found.append(Sighting(centre, box.width(), box.height(), 1 / (1 + exp(-2 * margin)), landmarks))
         return found
 
-    return FaceFinder(Detector(detect, reach=64, drop=0, accept=0.55, confident=0.78, upright=0.8), five_point_path)
+    return FaceFinder(
+        Detector(detect, reach=64, other_sizes=(100, 72), drop=0, accept=0.7, confident=0.78, certain=0.85),
+        five_point_path,
+    )

@@ -47,7 +47,7 @@ class FaceFinder:
                 if hint.confidence < self._detector.accept or any(map(hint.is_same_face, taken)):
                     continue
                 other = look.level(hint)
-                if other and other.confidence >= self._detector.upright and not any(map(other.is_same_face, taken)):
+                if other and other.confidence >= self._detector.certain and not any(map(other.is_same_face, taken)):
                     taken.append(other)
                     new.append(look.describe(other))
         return [look.describe(face) if face else None for face in after], new
@@ -62,7 +62,7 @@ class _Search:
 
     def run(self) -> list[Sighting]:
         megapixels = self._photo.width * self._photo.height / 1e6
-        finest = SMALL_FACE * (1 if megapixels < 6 else 1.25)
+        finest = SMALL_FACE * min(max(1, (megapixels / 6) ** 0.5), 1.4)  # past 6 MP some detail is given up
         self._sweep(TURNS[:1], finest)
 
         # The seven other turns cover eleven times the area, so they look for larger faces only: the size grows
@@ -79,9 +79,16 @@ class _Search:
                 if not self._confident() or any(face.leans_towards(turn) for face in self._confident()):
                     self._sweep([turn], finest)
 
-        ways_up = [1, *(face.roll for face in self._confident())]
-        likely = (face for face in self._seen if face.confidence >= self._detector.accept)
-        return distinct(face for face in likely if any(map(face.leans_towards, ways_up)))
+        confident = self._confident()
+        return distinct([*confident, *(face for face in self._seen if self._is_plausible(face, confident))])
+
+    def _is_plausible(self, face: Sighting, confident: list[Sighting]) -> bool:
+        """A doubtful face counts if it stands as the photo or another face does, and is not another's ear or eye."""
+        return (
+            face.confidence >= self._detector.accept
+            and any(map(face.leans_towards, [1, *(other.roll for other in confident)]))
+            and not any(abs(face.centre - other.centre) < 0.4 * other.size for other in confident)
+        )
 
     def _confident(self) -> list[Sighting]:
         return [face for face in distinct(self._seen) if face.confidence >= self._detector.confident]
@@ -93,6 +100,6 @@ class _Search:
             steps.append(4 * steps[-1])
         views = (view for turn in turns for step in steps for view in self._photo.tiles(step * turn, 2 * reach))
         hints = distinct(hint for view in views for hint in self._look.detect(view))
-        settled = [face for face in self._seen if face.confidence >= self._detector.upright]
+        settled = [face for face in self._seen if face.confidence >= self._detector.certain]
         faces = (self._look.settle(hint) for hint in hints if not any(map(hint.is_same_face, settled)))
         self._seen += filter(None, faces)

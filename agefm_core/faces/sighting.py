@@ -59,14 +59,15 @@ class Sighting:
 
 @dataclass(frozen=True)
 class Detector:
-    """A detector of roughly upright faces, and how to read it. Each confidence is above the one before."""
+    """A detector of roughly upright faces, and how to read it."""
 
     detect: Callable[[Pixels], list[Sighting]]  # reports even faint hints
     reach: int  # the face size, in pixels, from which it misses hardly any
+    other_sizes: tuple[int, ...]  # face sizes at which to ask again when in doubt
     drop: float  # how far the centre of dlib's box lies below that of its own, in face sizes
     accept: float  # makes a face, where one is expected that way up
     confident: float  # makes a face any way up
-    upright: float  # a face seen the wrong way up stays below this
+    certain: float  # out of the reach of a face seen the wrong way up, so no other turn is tried
 
 
 def direction(vector: complex) -> complex:

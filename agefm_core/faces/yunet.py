@@ -14,13 +14,21 @@ from agefm_core.faces.views import Points, to_points
 
 STRIDES = (8, 16, 32)
 OUTPUTS = [f"{head}_{stride}" for head in ("cls", "obj", "bbox", "kps") for stride in STRIDES]
-HINT = 0.4
+HINT = 0.4  # the confidence that earns a close look
 
 
 def load(yunet_path: Path, five_point_path: Path) -> FaceFinder:
     # Not cv2.FaceDetectorYN, which prints a warning whenever one is made.
     network = cv2.dnn.readNetFromONNX(np.fromfile(yunet_path, np.uint8))
-    detector = Detector(partial(_detect, network), reach=32, drop=0.055, accept=0.7, confident=0.85, upright=0.905)
+    detector = Detector(
+        partial(_detect, network),
+        reach=32,
+        other_sizes=(52, 32),
+        drop=0.055,
+        accept=0.52,
+        confident=0.78,
+        certain=0.905,
+    )
     return FaceFinder(detector, five_point_path)
 
 
