@@ -1,1 +1,58 @@
 """Protects archives of photos from face recognition."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from agefm_core.errors import ModelError, UsageError
+
+if TYPE_CHECKING:
+    from agefm.schemas.summary import Summary
+    from agefm_core.results import PhotoResult
+
+__all__ = ["ModelError", "UsageError", "protect", "protect_image"]
+
+# Here, because this file runs before any module of the package can import these libraries.
+os.environ.setdefault("DO_NOT_TRACK", "1")
+os.environ.setdefault("PREFECT_SERVER_ANALYTICS_ENABLED", "false")
+os.environ.setdefault("PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY", "false")
+os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+
+
+def protect(
+    source: str | Path,
+    dest: str | Path,
+    *,
+    config: str | Path | None = None,
+    show_progress: bool = False,
+    **settings: Any,
+) -> "Summary":
+    """Runs the flow as `agefm protect` does. The keywords are those of the settings file, and win over it."""
+    from agefm.flows.launch import launch
+    from agefm.schemas.settings import Settings
+
+    return launch(str(source), str(dest), Settings.load(config, **settings), show_progress)
+
+
+def protect_image(
+    photo: bytes | str | Path, *, target: bytes | str | Path | None = None, **options: Any
+) -> "PhotoResult":
+    """Protects one photo, given as a file's bytes or its path, in this process: no Prefect and no Ray.
+
+    If the result's `status` is "protected", its `data` is the checked file. Save those bytes as they are.
+    """
+    from agefm.infra.request import as_usage_error, fetch_missing
+    from agefm.schemas.settings import Settings
+    from agefm_core.models.packs import files_for
+    from agefm_core.protector import Protector, check_request
+
+    def content(file: bytes | str | Path) -> bytes:
+        with as_usage_error():
+            return file if isinstance(file, bytes) else Path(file).read_bytes()
+
+    chosen = Settings.load(**options).options
+    named = ("photo" if isinstance(photo, bytes) else Path(photo).name, content(photo))
+    target_photo = None if target is None else content(target)
+    fetch_missing(files_for(chosen), announce=False)
+    check_request(chosen, target_photo)
+    return Protector(chosen, target_photo).protect([named])[0]

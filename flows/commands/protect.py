@@ -1,0 +1,84 @@
+from datetime import timedelta
+from typing import Annotated
+
+from typer import Argument, Exit, Option, echo
+
+from agefm.flows.commands import flags
+from agefm.schemas.settings import Settings
+
+
+def protect(
+    source: Annotated[str, Argument(metavar="SOURCE", help="A photo, a folder or s3://bucket/prefix. Only read.")],
+    dest: Annotated[
+        str, Argument(metavar="DEST", help="A new folder or S3 prefix, or an earlier result to go on with.")
+    ],
+    pack: flags.Pack = None,
+    method: flags.Method = None,
+    strength: flags.Strength = None,
+    target: flags.Target = None,
+    attribute: flags.Attributes = None,
+    on_weak: flags.OnWeak = None,
+    keep_faceless: Annotated[bool | None, Option(help="Also copy photos in which no face was found.")] = None,
+    format: flags.Format = None,
+    include: Annotated[list[str] | None, Option(metavar="GLOB", help="Take only these files. Repeatable.")] = None,
+    exclude: Annotated[list[str] | None, Option(metavar="GLOB", help="Leave these out. Repeatable.")] = None,
+    prune: Annotated[bool | None, Option(help="Remove the copies of photos that have gone from SOURCE.")] = None,
+    moved: Annotated[bool | None, Option("--moved", help="SOURCE is DEST's own archive at a new address.")] = None,
+    seed: flags.Seed = None,
+    workers: flags.Workers = None,
+    config: flags.Config = None,
+    dry_run: Annotated[bool, Option("--dry-run", help="Count the files, estimate the time, write nothing.")] = False,
+) -> None:
+    """Write protected, checked copies of the photos in SOURCE to DEST/photos.
+
+    Run it again to go on after a stop, or to do only what is new. The exit status is 0 if no photo failed, 1 if some
+    did or the run is incomplete, and 2 for a wrong call.
+    """
+    settings = Settings.load(
+        config,
+        pack=pack,
+        method=method,
+        strength=strength,
+        target=target,
+        attributes=flags.parse_attributes(attribute),
+        on_weak=on_weak,
+        keep_faceless=keep_faceless,
+        format=format,
+        include=include or None,
+        exclude=exclude or None,
+        prune=prune,
+        moved=moved,
+        seed=seed,
+        workers=workers,
+    )
+    (_estimate if dry_run else run)(source, dest, settings)
+
+
+def run(source: str, dest: str, settings: Settings) -> None:
+    from agefm.flows.launch import launch
+    from agefm.flows.summary_text import summary_text
+
+    summary = launch(source, dest, settings, show_progress=True)
+    echo(summary_text(summary))
+    if not summary.ok:
+        raise Exit(1)
+
+
+def _estimate(source: str, dest: str, settings: Settings) -> None:
+    from agefm.flows.launch import CORE_SECONDS_A_PHOTO, estimate
+
+    found = estimate(source, dest, settings)
+    echo(f"Settings that are not the default: {settings.model_dump_json(exclude_defaults=True)}")
+    echo(f"Files: {found.files:,}")
+    echo(f"  to open and protect: {found.to_open:,}")
+    echo(f"  already done: {found.unchanged:,}")
+    echo(f"  left out by name, kind or size: {found.files - found.to_open - found.unchanged:,}")
+    if found.gone:
+        echo(f"Gone from SOURCE: {found.gone:,} ({'would be removed' if settings.prune else 'kept without --prune'})")
+    echo(
+        f"Time: about {timedelta(seconds=round(found.seconds))} on {found.cores} cores of this machine, at "
+        f"{CORE_SECONDS_A_PHOTO:g} s a photo on one core (one face, the default method, no GPU)."
+    )
+    if not found.has_models:
+        echo(f"Some models of the {settings.pack} pack are not ready: see `agefm models list`.")
+    echo("Nothing was written.")

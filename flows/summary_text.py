@@ -1,0 +1,84 @@
+"""The closing summary, in words."""
+
+from collections.abc import Iterator
+
+from agefm.schemas.summary import Group, HeldOut, Summary
+from agefm_core.models.packs import PACKS
+
+_ADVICE = {
+    "weak": "A face still matches. Try --strength strong, or --on-weak cover to paint such faces over.",
+    "no_face": "A detector can miss a face. Look through them; --keep-faceless copies them all.",
+    "skipped": "These are never copied.",
+    "failed": "The same command tries them again.",
+}
+_ALREADY_PROTECTED = "agefm made these, so they were not changed again or copied. Use them as they are."
+_CAUSES_SHOWN = 6
+
+
+def summary_text(summary: Summary) -> str:
+    return "\n".join([*_counts(summary), "", *_notes(summary), *_checks(summary), "", *_places(summary)])
+
+
+def _counts(summary: Summary) -> Iterator[str]:
+    files = _many(sum(summary.statuses.values()), "file")
+    earlier = f", {summary.unchanged:,} of them done by an earlier run" if summary.unchanged else ""
+    yield f"{files} in {summary.seconds:,.0f} s{earlier}"
+    for status, count in summary.statuses.items():
+        yield f"  {status:<10}{count:>9,}  {_ADVICE.get(status, '') if count else ''}".rstrip()
+        if status != "protected":
+            groups = sorted((each for each in summary.groups if each.status == status), key=lambda each: -each.count)
+            yield from map(_cause, groups[:_CAUSES_SHOWN])
+            if rest := groups[_CAUSES_SHOWN:]:
+                yield f"{'':<23}{sum(group.count for group in rest):,} with other causes"
+
+
+def _cause(group: Group) -> str:
+    reason = _ALREADY_PROTECTED if group.cause == "already_protected" else group.reason
+    line = f"{group.count:,} {group.cause or group.status}, such as {group.example}" + (f": {reason}" if reason else "")
+    # A file name must not be able to send commands to the terminal.
+    return " " * 23 + "".join(letter if letter.isprintable() else "?" for letter in line)
+
+
+def _notes(summary: Summary) -> Iterator[str]:
+    if summary.gone:
+        yield f"Gone from SOURCE: {_many(summary.gone, 'photo')}. The copies stay until you pass --prune."
+    if summary.pruned:
+        yield f"Pruned: {_many(summary.pruned, 'photo')} gone from SOURCE."
+    if summary.set_aside:
+        folder = f"{summary.dest}/set-aside/{summary.run_id}"
+        yield f"Moved to {folder}: {_many(summary.set_aside, 'file')} that agefm did not write, or that changed since."
+    if covered := summary.faces.get("covered"):
+        yield f"Painted over: {_many(covered, 'face')} that still matched."
+    if small := summary.faces.get("too_small"):
+        yield f"Too small for a recogniser: {_many(small, 'face')} in protected photos."
+
+
+def _checks(summary: Summary) -> Iterator[str]:
+    if set(PACKS[summary.pack].roles.values()) == {"surrogate"}:
+        yield (
+            f"No independent model checked these photos: the {summary.pack} pack has no checker and no held-out "
+            "model, so there is no black-box figure. Use the standard pack for real photos."
+        )
+    for name, counts in summary.held_out.items():
+        yield f"Black-box figures (held-out {name}, {_many(counts.faces, 'face')} of this run): {_shares(counts)}."
+    if summary.fid.value is not None:
+        yield f"FID: {summary.fid.value:.1f} on {summary.fid.faces:,} faces."
+    elif summary.processed:
+        yield f"No FID: {summary.fid.reason}."
+
+
+def _shares(counts: HeldOut) -> str:
+    text = f"{counts.match_original / counts.faces:.0%} still match the original"
+    if total := counts.faces_with_target:
+        after, before = counts.match_target / total, counts.clean_match_target / total
+        text += f"; {after:.0%} match the target or decoy (ASR; {before:.0%} before)"
+    return text
+
+
+def _places(summary: Summary) -> Iterator[str]:
+    yield f"Photos to publish: {summary.dest}/photos"
+    yield f"A row for each file: {summary.dest}/manifest/photos"
+
+
+def _many(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -1,0 +1,68 @@
+"""DEST: whether it is ours to write to, and its marker file."""
+
+import json
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from agefm.infra import names
+from agefm.infra.source import Source
+from agefm.infra.storage import open_storage
+from agefm.infra.storage.base import PRIVATE
+from agefm.schemas.manifest import FORMAT_VERSION
+from agefm.schemas.outcome import PHOTOS_FOLDER, WEAK_FOLDER
+from agefm_core.errors import UsageError
+
+MARKER = "agefm.json"
+SET_ASIDE = "set-aside/"
+_OURS = (PHOTOS_FOLDER, WEAK_FOLDER, "manifest/", "runs/", SET_ASIDE, PRIVATE)
+
+
+class Destination:
+    def __init__(self, address: str) -> None:
+        self.storage = open_storage(address)
+        self.uri = self.storage.uri
+
+    def check(self, source: Source | None = None) -> None:
+        """Refuses a DEST where writing could do harm. Writes nothing."""
+        inside = self.storage.relative(source.uri) if source else None
+        if inside == "":
+            raise UsageError("SOURCE and DEST are the same folder: choose a new folder for DEST.")
+        if inside and f"{inside}/".startswith(_OURS):
+            raise UsageError(f"SOURCE is part of the result in {self.uri}: choose a new folder for DEST.")
+        if self.storage.kind() == "file":
+            raise UsageError(f"{self.uri} is a file, and DEST must be a folder.")
+        if not self._marker():
+            for file in self.storage.walk(prune=lambda folder: folder.startswith((PRIVATE, "lost+found/"))):
+                if not names.is_litter(file.name):
+                    raise UsageError(
+                        f"{self.uri} holds files that are not a result of agefm, such as {names.escape(file.name)}: "
+                        "choose a new or empty folder for DEST."
+                    )
+        for folder in (name.rstrip("/") for name in _OURS):
+            if self.storage.relative(self.storage.resolve(folder)) != folder:
+                raise UsageError(f"{self.uri}/{folder} is a link, which could lead writes outside DEST: remove it.")
+
+    @property
+    def last_source(self) -> str | None:
+        return self._marker().get("source")
+
+    def mark(self, source_uri: str | None) -> None:
+        self.storage.write(MARKER, json.dumps({"format_version": FORMAT_VERSION, "source": source_uri}).encode())
+
+    @contextmanager
+    def claim(self) -> Iterator[Callable[[], None]]:
+        """Locks DEST and marks it as ours. Yields a function that raises if the lock has been lost."""
+        with self.storage.lock() as check_lock:
+            if not self._marker():
+                self.mark(None)
+            yield check_lock
+
+    def _marker(self) -> dict:
+        try:
+            marker = json.loads(self.storage.read(MARKER))
+            version = int(marker["format_version"])
+        except (FileNotFoundError, ValueError, KeyError, TypeError):
+            return {}
+        if version > FORMAT_VERSION:
+            raise UsageError(f"{self.uri} was written by a newer agefm (format {version}): upgrade agefm.")
+        return marker

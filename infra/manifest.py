@@ -1,0 +1,141 @@
+"""The manifest store. It changes one part at a time, in steps that a crash cannot turn into a wrong result.
+
+A part is three Parquet files of one name. To commit a part:
+
+1. A journal notes the rows it replaces and the outputs it is about to write.
+2. The old rows go, then their outputs.
+3. The new outputs are written, then scores, faces and photos. The photos file is the commit.
+4. The journal goes.
+
+So a path never has two rows, and a row never names a file that is yet to come. Where a journal is found without its
+photos file, everything it names is removed and those photos are done again.
+"""
+
+import json
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import NamedTuple
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from agefm.infra import names
+from agefm.infra.storage.base import PRIVATE, Storage
+from agefm.schemas.manifest import TABLES
+from agefm_core.errors import UsageError
+
+_JOURNALS = PRIVATE + "journal/"
+_EMPTY_PART = "empty"  # has no rows, so that each folder can be read even when nothing else is in it
+
+
+class OldRow(NamedTuple):
+    path: str
+    part: str
+    output: str | None  # relative to DEST
+
+
+class Manifest:
+    def __init__(self, storage: Storage, check_lock: Callable[[], None] = lambda: None) -> None:
+        self._storage = storage
+        self._check_lock = check_lock
+        self._rewriting = threading.Lock()
+
+    def parts(self, table: str) -> list[str]:
+        folder = f"manifest/{table}/"
+        files = (file.name for file in self._storage.walk(folder) if not names.is_litter(file.name))
+        return sorted(name[len(folder) : -len(".parquet")] for name in files if name.endswith(".parquet"))
+
+    def read(self, table: str, part: str, columns: Sequence[str] | None = None) -> pa.Table:
+        name = _file(table, part)
+        data = self._storage.read(name)
+        try:
+            return pq.ParquetFile(pa.BufferReader(data)).read(columns, use_threads=False)
+        except (pa.ArrowInvalid, OSError) as error:
+            photos_file = self._storage.resolve(_file("photos", part))
+            raise UsageError(f"{name} is damaged: delete {photos_file}, and its photos are done again.") from error
+
+    def recover(self) -> None:
+        """Makes the manifest whole, whether it is new or a run died while changing it."""
+        for file in list(self._storage.walk(_JOURNALS)):
+            if not names.is_litter(file.name):
+                self._close(**json.loads(self._storage.read(file.name)))
+        committed = {*self.parts("photos"), _EMPTY_PART}
+        for table, schema in TABLES.items():
+            parts = set(self.parts(table))
+            if _EMPTY_PART not in parts:
+                self._write(table, _EMPTY_PART, schema.empty_table())
+            for orphan in parts - committed:
+                self._storage.delete(_file(table, orphan))
+
+    @contextmanager
+    def replacing(self, part: str, old: Sequence[OldRow], outputs: Sequence[str] = ()) -> Iterator[None]:
+        """Removes `old`. The block writes `outputs` and then calls `commit`, or else they are removed too."""
+        self._check_lock()
+        journal = {"part": part, "old": old, "outputs": outputs}
+        self._storage.write(f"{_JOURNALS}{part}.json", json.dumps(journal).encode())
+        try:
+            self._remove(old)
+            yield
+        finally:
+            self._close(part, old, outputs)
+
+    def commit(self, part: str, tables: Mapping[str, pa.Table]) -> None:
+        for table in reversed(TABLES):
+            if tables[table].num_rows:
+                self._write(table, part, tables[table])
+
+    def remove(self, label: str, old: Sequence[OldRow]) -> None:
+        with self.replacing(label, old):
+            pass
+
+    def restamp(self, part: str, versions: Mapping[str, str]) -> None:
+        """Records new source versions for files whose content is the same."""
+        rows = self.read("photos", part)
+        pairs = zip(rows["path"].to_pylist(), rows["source_version"].to_pylist(), strict=True)
+        column = pa.array([versions.get(path, version) for path, version in pairs], pa.string())
+        self._write(
+            "photos", part, rows.set_column(rows.column_names.index("source_version"), "source_version", column)
+        )
+
+    def _close(self, part: str, old: Sequence[OldRow], outputs: Sequence[str]) -> None:
+        if not self._storage.exists(_file("photos", part)):
+            self._remove([OldRow(*row) for row in old])
+            for name in (*outputs, _file("faces", part), _file("scores", part)):
+                self._storage.delete(name)
+        self._storage.delete(f"{_JOURNALS}{part}.json")
+
+    def _remove(self, old: Sequence[OldRow]) -> None:
+        paths = pa.array([row.path for row in old], pa.string())
+        with self._rewriting:
+            for part in {row.part for row in old}:
+                for table in TABLES:
+                    self._drop(table, part, paths)
+        for row in old:
+            if row.output:
+                self._storage.delete(row.output)
+
+    def _drop(self, table: str, part: str, paths: pa.Array) -> None:
+        try:
+            rows = self.read(table, part)
+        except FileNotFoundError:
+            return
+        kept = rows.filter(pc.invert(pc.is_in(rows["path"], paths)))
+        if not kept.num_rows:
+            self._storage.delete(_file(table, part))
+        elif kept.num_rows < rows.num_rows:
+            self._write(table, part, kept)
+
+    def _write(self, table: str, part: str, rows: pa.Table) -> None:
+        self._storage.write(_file(table, part), parquet_bytes(rows))
+
+
+def parquet_bytes(rows: pa.Table) -> bytes:
+    buffer = pa.BufferOutputStream()
+    pq.write_table(rows, buffer, compression="zstd")
+    return buffer.getvalue().to_pybytes()
+
+
+def _file(table: str, part: str) -> str:
+    return f"manifest/{table}/{part}.parquet"

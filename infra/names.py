@@ -1,0 +1,49 @@
+"""File names as the manifest spells them, and the user's patterns over them."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+
+_CODE = r"x(5c|[89a-f][0-9a-f])"
+_LITTER = (".ds_store", "thumbs.db", "desktop.ini")
+
+
+def escape(name: str) -> str:
+    r"""Parquet holds only UTF-8, so any other byte becomes \xNN. Two names never get the same spelling."""
+    name = re.sub(rf"\\(?={_CODE})", r"\\x5c", name)
+    return re.sub("[\udc80-\udcff]", lambda byte: f"\\x{ord(byte[0]) - 0xDC00:02x}", name)
+
+
+def unescape(path: str) -> str:
+    return re.sub(rf"\\{_CODE}", lambda code: "\\" if code[1] == "5c" else chr(0xDC00 + int(code[1], 16)), path)
+
+
+def is_safe(path: str) -> bool:
+    """False for S3 keys that would name another place once they are joined to a folder."""
+    return "\0" not in path and all(part not in ("", ".", "..") for part in path.split("/"))
+
+
+def is_litter(path: str) -> bool:
+    name = path.rpartition("/")[2].lower()
+    return name in _LITTER or name.startswith("._")
+
+
+def matches(path: str, patterns: Sequence[str]) -> bool:
+    """Whether a pattern fits the file or a folder above it: by name, or from the top if the pattern has a slash."""
+    if not patterns:
+        return False
+    names = _fold(path).split("/")
+    paths = ["/".join(names[: depth + 1]) for depth in range(len(names))]
+    for pattern in (_fold(pattern).rstrip("/") for pattern in patterns):
+        candidates = paths if "/" in pattern else names
+        pattern = pattern.removeprefix("./").removeprefix("/")
+        forms = {pattern, pattern.replace("**/", "")}  # **/ also stands for no folder
+        if any(name == form or fnmatchcase(name, form) for name in candidates for form in forms):
+            return True
+    return False
+
+
+def _fold(text: str) -> str:
+    # macOS stores accents apart from their letters, and people type them joined.
+    return unicodedata.normalize("NFC", text).casefold()

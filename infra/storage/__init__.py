@@ -1,0 +1,21 @@
+"""Local folders and S3 prefixes behind one small interface."""
+
+import os
+
+from agefm.infra.storage.base import Storage
+from agefm.infra.storage.local import LocalStorage
+from agefm_core.errors import UsageError
+
+
+def open_storage(address: str | os.PathLike[str]) -> Storage:
+    address = os.fspath(address)
+    scheme, separator, rest = address.partition("://")
+    if not address:
+        raise UsageError("A path is empty: give a folder, or . for this one.")
+    if not separator:
+        return LocalStorage(address)
+    if scheme.lower() != "s3":
+        raise UsageError(f"{scheme}:// addresses are not supported: give a local path or s3://bucket/prefix.")
+    from agefm.infra.storage.s3 import S3Storage  # botocore is slow to import
+
+    return S3Storage(rest)

@@ -1,0 +1,91 @@
+"""Everything a user can set for a run: the photo options plus what concerns the run itself."""
+
+import difflib
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import ConfigDict, Field, PositiveFloat, PositiveInt, ValidationError, field_validator
+from pydantic_core import ErrorDetails
+
+from agefm_core.errors import UsageError
+from agefm_core.options import Options
+
+
+class Settings(Options):
+    model_config = ConfigDict(allow_inf_nan=False)
+
+    target: str | None = Field(None, min_length=1)  # a photo of the person to resemble
+    include: tuple[str, ...] = ()
+    exclude: tuple[str, ...] = ()
+    prune: bool = False
+    moved: bool = False  # SOURCE is the archive that DEST was made from, at a new address
+    workers: PositiveInt | None = None  # at most this many actors
+    patience: PositiveFloat = 120  # seconds a stage may take for each photo and face before it counts as hung
+
+    @field_validator("pack", "method", "strength", "on_weak", "format", mode="before")
+    @classmethod
+    def _choice_in_any_case(cls, value: object) -> object:
+        return value.strip().lower() if isinstance(value, str) else value
+
+    @field_validator("attributes", "thresholds", mode="before")
+    @classmethod
+    def _names_in_any_case(cls, value: object) -> object:
+        return _lower_keys(value) if isinstance(value, dict) else value
+
+    @field_validator("include", "exclude", mode="before")
+    @classmethod
+    def _one_or_many(cls, value: object) -> object:
+        return (value,) if isinstance(value, str) else value
+
+    @property
+    def options(self) -> Options:
+        return Options(**self.model_dump(include=set(Options.model_fields)))
+
+    @classmethod
+    def load(cls, config: str | Path | None = None, **overrides: Any) -> Self:
+        """The settings of a TOML file, under those of `overrides` that are not None."""
+        given = {name: value for name, value in overrides.items() if value is not None}
+        if isinstance(given.get("target"), Path):
+            given["target"] = str(given["target"])
+        try:
+            return cls(**(_read(Path(config)) if config else {}) | given)
+        except ValidationError as error:
+            problem = error.errors()[0]
+            place = "" if problem["loc"][0] in given else f" in {config}"
+            raise UsageError(cls._explain(problem, place)) from error
+
+    @classmethod
+    def _explain(cls, problem: ErrorDetails, place: str) -> str:
+        name = ".".join(map(str, problem["loc"]))
+        if problem["type"] != "extra_forbidden":
+            return f"{name}{place} cannot be {problem['input']!r}: {problem['msg'][0].lower()}{problem['msg'][1:]}."
+        close = difflib.get_close_matches(name, cls.model_fields, n=1)
+        hint = f"did you mean {close[0]}?" if close else f"the settings are {', '.join(cls.model_fields)}."
+        return f"There is no setting called {name!r}{place}: {hint}"
+
+
+def _read(config: Path) -> dict[str, Any]:
+    try:
+        table = tomllib.loads(config.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise UsageError(f"The settings file {config} cannot be read: {error.strerror}.") from error
+    except UnicodeDecodeError as error:
+        raise UsageError(f"The settings file {config} is not UTF-8 text: save it as UTF-8.") from error
+    except tomllib.TOMLDecodeError as error:
+        raise UsageError(f"The settings file {config} is not valid TOML: {error}.") from error
+    values = _lower_keys(table, dash="_")
+    if isinstance(target := values.get("target"), str) and target and "://" not in target:
+        values["target"] = str(config.parent / Path(target).expanduser())
+    return values
+
+
+def _lower_keys(table: Mapping[str, Any], dash: str = "-") -> dict[str, Any]:
+    lowered: dict[str, Any] = {}
+    for key, value in table.items():
+        name = str(key).strip().lower().replace("-", dash)
+        if name in lowered:
+            raise UsageError(f"{name} is set twice: keep one.")
+        lowered[name] = value
+    return lowered

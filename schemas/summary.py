@@ -1,0 +1,94 @@
+"""What a run did, as stored in its summary.json and returned by the flow."""
+
+from datetime import datetime
+from typing import Literal, get_args
+
+from pydantic import BaseModel
+
+from agefm.schemas.manifest import FORMAT_VERSION
+from agefm.schemas.outcome import Outcome
+from agefm_core.options import PackName
+from agefm_core.results import Score, Status
+
+RunState = Literal["running", "finished", "interrupted", "stopped", "crashed"]
+
+
+class Group(BaseModel):
+    """The files that share a status and a cause."""
+
+    status: Status
+    cause: str | None
+    count: int
+    example: str
+    reason: str | None  # the example's
+
+
+class HeldOut(BaseModel):
+    """One held-out recogniser's counts over the faces this run released."""
+
+    faces: int = 0
+    match_original: int = 0
+    faces_with_target: int = 0
+    match_target: int = 0
+    clean_match_target: int = 0
+
+    def add(self, score: Score) -> None:
+        self.faces += 1
+        self.match_original += score.matches_original
+        if score.matches_target is not None and score.clean_target_similarity is not None:
+            self.faces_with_target += 1
+            self.match_target += score.matches_target
+            self.clean_match_target += score.clean_target_similarity > score.threshold
+
+
+class Fid(BaseModel):
+    value: float | None = None
+    faces: int = 0
+    reason: str | None = None  # why there is no value
+
+
+class Summary(BaseModel):
+    format_version: int = FORMAT_VERSION
+    run_id: str
+    state: RunState = "running"
+    error: str | None = None
+    source: str
+    dest: str
+    pack: PackName
+    started_at: datetime
+    seconds: float = 0
+    # These two cover every file of SOURCE that is done, by this run or an earlier one.
+    statuses: dict[Status, int] = dict.fromkeys(get_args(Status), 0)
+    groups: list[Group] = []
+    unchanged: int = 0
+    processed: int = 0
+    remaining: int = 0
+    gone: int = 0
+    pruned: int = 0
+    set_aside: int = 0
+    faces: dict[str, int] = {}  # by status, in the photos this run released as protected
+    held_out: dict[str, HeldOut] = {}
+    fid: Fid = Fid(reason="the run did not finish")
+
+    @property
+    def ok(self) -> bool:
+        return self.state == "finished" and not self.statuses["failed"]
+
+    def count(self, new: Group) -> None:
+        self.statuses[new.status] += new.count
+        group = next((old for old in self.groups if (old.status, old.cause) == (new.status, new.cause)), None)
+        if group:
+            group.count += new.count
+        else:
+            self.groups.append(new)
+
+    def add(self, outcome: Outcome) -> None:
+        result, path = outcome.result, outcome.entry.path
+        self.count(Group(status=result.status, cause=result.cause, count=1, example=path, reason=outcome.reason))
+        self.processed += 1
+        self.remaining -= 1
+        for face in result.faces if result.status == "protected" else ():
+            self.faces[face.status] = self.faces.get(face.status, 0) + 1
+            for score in face.scores:
+                if score.role == "held_out" and face.status == "protected":
+                    self.held_out.setdefault(score.recogniser, HeldOut()).add(score)
