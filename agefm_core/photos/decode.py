@@ -13,7 +13,7 @@ from PIL.JpegImagePlugin import JpegImageFile
 
 from agefm_core.errors import NotAStillPhoto, PhotoError
 from agefm_core.photos import headers, limits
-from agefm_core.photos.formats import Format, format_from_name, skip_reason_from_name
+from agefm_core.photos.formats import Format, format_from_name, skip_reason_from_name, suffix
 from agefm_core.photos.icc import colour_space
 from agefm_core.photos.metadata import Metadata, read_metadata, read_tags
 from agefm_core.photos.origin import Origin
@@ -38,6 +38,8 @@ _READERS: dict[str, Format] = {
     "GIF": "gif",
 }
 _SUBSAMPLING = {(1, 1): "4:4:4", (2, 1): "4:2:2", (1, 2): "4:4:0", (2, 2): "4:2:0"}
+# Tags that say how pixels are stored, and where other tags are.
+_LAYOUT_TAGS = {*range(254, 267), 273, 274, 277, 278, 279, 284, 317, 320, *range(322, 326), 338, 339, 347, 34665, 34675}
 _NOTES = ("xmp", "photoshop", "comment", "metadata")
 
 
@@ -45,14 +47,12 @@ def decode(data: bytes, name: str = "") -> Photo:
     """Raises NotAStillPhoto for a sound file of another kind, and PhotoError for one that cannot be read."""
     limits.check_file_size(len(data))
     try:
-        with no_pillow_warnings(), closing(Image.open(io.BytesIO(data), formats=list(_READERS))) as image:
+        with no_pillow_warnings(), closing(_open(data, name)) as image:
             limits.check_pixel_count(*image.size)
             check_still(image, name)
             return _read(image, data)
     except PhotoError:
         raise
-    except UnidentifiedImageError:
-        raise _unidentified(data, name) from None
     except Image.DecompressionBombError:
         raise limits.too_many_pixels(f"more than {2 * limits.MAX_PIXELS:,}") from None
     except MemoryError:
@@ -62,6 +62,16 @@ def decode(data: bytes, name: str = "") -> Photo:
         if "truncated" in detail.lower() or "end of file" in detail.lower():
             raise PhotoError("truncated", "The file is truncated: it ends before the photo does.") from error
         raise PhotoError("corrupt", f"The file is damaged or incomplete ({detail}).") from error
+
+
+def _open(data: bytes, name: str) -> Image.Image:
+    try:
+        return Image.open(io.BytesIO(data), formats=list(_READERS))
+    except OSError as error:
+        # A reader that fails on "notes.txt" was only misled by its first letters.
+        if isinstance(error, UnidentifiedImageError) or (suffix(name) and not format_from_name(name)):
+            raise _unidentified(data, name) from None
+        raise
 
 
 def _unidentified(data: bytes, name: str) -> PhotoError:
@@ -86,8 +96,8 @@ def _read(image: Image.Image, data: bytes) -> Photo:
     origin.changes += _changes(image, tags, origin, metadata)
     if isinstance(image, JpegImageFile):
         _note_jpeg_coding(image, origin, is_sideways(orientation))
-    elif format in ("heic", "avif") and not origin.lossless:
-        origin.subsampling = "4:4:4" if image.info.get("chroma") == 444 else "4:2:0"
+    elif not origin.lossless and not headers.has_full_chroma(image, data):
+        origin.subsampling = "4:2:0"
     had_profile = bool(image.info.get("icc_profile"))
     colour, opacity = read_pixels(image, data, 1 if format == "tiff" else orientation, origin)
     if metadata.icc and colour_space(metadata.icc) != {1: "GRAY", 3: "RGB", 4: "CMYK"}[colour.shape[2]]:
@@ -103,10 +113,12 @@ def _read(image: Image.Image, data: bytes) -> Photo:
 def _changes(image: Image.Image, tags: dict[int, Any], origin: Origin, metadata: Metadata) -> list[str]:
     info = image.info
     more_images = getattr(image, "is_animated", False) or any(map(info.get, ("thumbnails", "depth_images", "aux")))
-    more_tags = tags.keys() - metadata.tags().keys() - {Tag.ExifOffset}
+    more_tags = tags.keys() - metadata.tags().keys() - _LAYOUT_TAGS
     changes = {
         "orientation applied to the pixels": origin.turned,
         "secondary images removed": more_images,
+        "extra channels removed": origin.format == "tiff" and tags.get(Tag.SamplesPerPixel, 1) > len(image.getbands()),
+        "JPEG compression undone": origin.format == "tiff" and info["compression"] in ("jpeg", "tiff_jpeg"),
         "metadata removed": more_tags or any(map(info.get, _NOTES)) or getattr(image, "text", None),
         "private data removed from the colour profile": metadata.icc and metadata.icc != info["icc_profile"],
     }

@@ -68,8 +68,10 @@ def draft_for(photo: Photo, format: Format) -> Draft:
         draft.changes.append(f"converted from {photo.format} to {format}")
     # Pillow could not read a 16-bit grey TIFF with alpha back, so it could not be checked.
     if draft.deep and (format not in ("png", "tiff", "heic") or (format, draft.mode) == ("tiff", "LA")):
-        draft.colour, draft.opacity = to_8_bits(photo.colour), photo.alpha
+        draft.colour, draft.opacity = to_8_bits(photo.colour, photo.white), photo.alpha
         draft.changes.append(f"{photo.origin.bits} bits reduced to 8")
+        if photo.white < full_scale(photo.colour):
+            draft.changes.append("levels stretched, as the photo uses only the darkest")
     if draft.opacity is not None and format == "jpeg":
         draft.colour, draft.opacity = _on_white(draft.colour, draft.opacity), None
         draft.changes.append("transparency flattened on white")

@@ -30,15 +30,15 @@ def raw_file() -> NotAStillPhoto:
 
 def skip_reason_from_name(name: str) -> NotAStillPhoto | None:
     """Why a file need not be read at all, if its name says so."""
-    extension = _suffix(name).removeprefix(".")
+    extension = suffix(name).removeprefix(".")
     if extension in _VIDEO.split():
         return NotAStillPhoto("video", "The file is a video.")
     return raw_file() if extension in _RAW.split() else None
 
 
 def format_from_name(name: str) -> Format | None:
-    return next((format for format, suffixes in SUFFIXES.items() if _suffix(name) in suffixes), None)
+    return next((format for format, suffixes in SUFFIXES.items() if suffix(name) in suffixes), None)
 
 
-def _suffix(name: str) -> str:
+def suffix(name: str) -> str:
     return PurePosixPath(name).suffix.lower()

@@ -10,7 +10,9 @@ _HEAD = 2**20
 _NCLX = re.compile(rb"\0\0\0\x13colrnclx\0(.)\0(.)\0(.)", re.DOTALL)
 _PIXI = re.compile(rb"pixi\0\0\0\0[\1-\4](.)", re.DOTALL)
 _CICP = re.compile(rb"\0\0\0\x04cICP(.)(.)", re.DOTALL)
-_UNSPECIFIED = (2, 2)
+_AV1_CODING = re.compile(rb"av1C\x81.(.)", re.DOTALL)
+_AV1_SUBSAMPLED = 0b1000
+_DEFAULT_CODES = ((2, 2), (1, 13))  # unspecified, and sRGB
 _RGB_MATRIX = 0  # in place of YCbCr: what lossless HEIF and AVIF encoders choose
 
 
@@ -29,13 +31,23 @@ def bits_per_sample(image: Image.Image, data: bytes) -> int:
 
 
 def colour_codes(image: Image.Image, data: bytes) -> tuple[int, int] | None:
+    if image.format != "PNG" and image.info.get("icc_profile"):
+        return None  # any codes beside a profile may be those of a gain map
     codes = _codes(image, data)
-    return (codes[0], codes[1]) if codes and codes[:2] != _UNSPECIFIED else None
+    return (codes[0], codes[1]) if codes and codes[:2] not in _DEFAULT_CODES else None
 
 
 def with_colour_codes(avif: bytes, codes: tuple[int, int]) -> bytes:
     """Pillow labels every AVIF that has no profile as sRGB."""
     return _NCLX.sub(lambda box: box[0][:12] + struct.pack(">HH", *codes) + box[0][16:], avif, count=1)
+
+
+def has_full_chroma(image: Image.Image, data: bytes) -> bool:
+    """Of a lossy HEIF, AVIF or WebP file; the last never has."""
+    if image.format == "HEIF":
+        return image.info.get("chroma") == 444
+    codings = _AV1_CODING.findall(data, 0, _HEAD) if image.format == "AVIF" else []
+    return any(not ord(flags) & _AV1_SUBSAMPLED for flags in codings)
 
 
 def is_lossless(image: Image.Image, data: bytes) -> bool:

@@ -6,6 +6,7 @@ from PIL import Image
 
 from agefm_core.photos.bands import by_bands
 from agefm_core.photos.draft import Draft
+from agefm_core.photos.pixels import colours_in
 
 Colours = NDArray[np.uint8]  # ... x RGBA
 _SLOTS = 256
@@ -16,10 +17,7 @@ def compact_image(draft: Draft) -> Image.Image:
     image, origin = draft.image(), draft.origin
     if origin.palette is not None:
         # A palette file cannot carry a grey profile.
-        if not (draft.channels == 1 and draft.metadata.icc) and (used := image.getcolors(_SLOTS)):
-            palette = np.array(
-                sorted(colour for _, colour in image.convert("RGBA").getcolors(len(used)) or []), np.uint8
-            )
+        if not (draft.channels == 1 and draft.metadata.icc) and len(palette := colours_in(image, _SLOTS)):
             return _indexed(_look_up(image, palette)[..., 0], palette)
         draft.changes.append("palette replaced by full colour")
     elif origin.bits == 1 and image.mode == "L" and not draft.edited:

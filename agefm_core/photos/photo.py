@@ -32,7 +32,7 @@ class Photo:
         self.is_grey, self.is_cmyk = channels == 1, channels == 4
         self.already_protected = self.metadata.protected
         self.edited = False
-        self._white = _white_level(colour)
+        self.white = _white_level(colour)
         self.rgb: Pixels = colour
         if channels != 3 or colour.dtype != np.uint8:
             self.rgb = by_bands(self.height, self.width, lambda rows: self._view(colour[rows]))
@@ -51,19 +51,28 @@ class Photo:
                 colour[rows] = _inks_for(np.rint(rgb[rows] + change[rows]).clip(0, 255), rgb[rows], colour[rows])
             else:
                 step = change[rows] @ _LUMA[:, None] if self.is_grey else change[rows]
-                colour[rows] = np.rint(colour[rows] + step * (self._white / 255)).clip(0, self._white)
+                colour[rows] = np.rint(colour[rows] + step * (self.white / 255)).clip(0, self.white)
             rgb[rows] = self._view(colour[rows])
         self.edited = True
 
     def fill(self, top: int, left: int, mask: NDArray[np.bool_]) -> None:
         """Cover the masked pixels with opaque grey."""
         window, where = self._window(top, left, mask), mask[..., None]
-        cover = (0, 0, 0, 255 - COVER_GREY) if self.is_cmyk else round(COVER_GREY * self._white / 255)
-        np.copyto(self.colour[window], np.array(cover, self.colour.dtype), where=where)
-        np.copyto(self.rgb[window], COVER_GREY, where=where)
+        cover = np.array(self._cover(), self.colour.dtype).reshape(1, 1, -1)
+        np.copyto(self.colour[window], cover, where=where)
+        np.copyto(self.rgb[window], self._view(cover), where=where)
         if self.opacity is not None:
             self.opacity[window][mask] = full_scale(self.opacity)
         self.edited = True
+
+    def _cover(self) -> list[int]:
+        if self.is_cmyk:
+            return [0, 0, 0, 255 - COVER_GREY]
+        channels, palette = self.colour.shape[2], self.origin.palette
+        if self.format == "gif" and palette is not None and len(palette) == 256:  # no slot is free for grey
+            colours = palette[palette[:, 3] > 0, :channels].astype(int)
+            return list(colours[((colours - COVER_GREY) ** 2).sum(axis=1).argmin()])
+        return [round(COVER_GREY * self.white / 255)] * channels
 
     def _window(self, top: int, left: int, patch: NDArray) -> tuple[slice, slice]:
         bottom, right = top + patch.shape[0], left + patch.shape[1]
@@ -75,7 +84,7 @@ class Photo:
         if self.is_cmyk:  # without a profile, as Pillow and OpenCV hand it to a recogniser
             light = 255 - colour.astype(np.uint16)
             return ((light[..., :3] * light[..., 3:] + 127) // 255).astype(np.uint8)
-        view = to_8_bits(colour, self._white)
+        view = to_8_bits(colour, self.white)
         return view.repeat(3, axis=2) if self.is_grey else view
 
 

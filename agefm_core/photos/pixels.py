@@ -15,7 +15,15 @@ from agefm_core.photos.quiet import no_native_messages
 
 # By EXIF orientation: the step along rows, the step along columns, and whether the two then swap.
 _TURNS = {2: (1, -1, 0), 3: (-1, -1, 0), 4: (-1, 1, 0), 5: (1, 1, 1), 6: (-1, 1, 1), 7: (-1, -1, 1), 8: (1, -1, 1)}
-_PILLOW_TURNS = dict(zip(_TURNS, map(Image.Transpose, (0, 3, 1, 5, 4, 6, 2)), strict=True))
+_PILLOW_TURNS = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
 _PNG_COLOUR_TYPE, _PNG_GREY_ALPHA = 25, 4
 _WHITE_IS_ZERO = 0
 
@@ -26,6 +34,11 @@ def is_turned(orientation: int) -> bool:
 
 def is_sideways(orientation: int) -> bool:
     return is_turned(orientation) and bool(_TURNS[orientation][2])
+
+
+def colours_in(image: Image.Image, most: int) -> Samples:
+    """The distinct RGBA colours, or none if there are more than `most`."""
+    return np.array(sorted(colour for _, colour in image.convert("RGBA").getcolors(most) or []), np.uint8)
 
 
 def read_pixels(image: Image.Image, data: bytes, orientation: int, origin: Origin) -> tuple[Samples, Samples | None]:
@@ -72,8 +85,7 @@ def _plain_mode(image: Image.Image, origin: Origin) -> str:
         origin.changes.append(f"{origin.bits} bits reduced to 8")
         origin.bits = 8
     if image.mode in ("P", "PA") or origin.format == "gif":
-        colours = image.convert("RGBA").getcolors(2**16) or []
-        origin.palette = palette = np.array(sorted(colour for _, colour in colours), np.uint8)
+        origin.palette = palette = colours_in(image, 2**16)
         is_grey = (palette[:, :3] == palette[:, :1]).all()
         return ("L" if is_grey else "RGB") + ("A" if palette[:, 3].min() < 255 else "")
     if image.mode in ("LAB", "YCbCr"):
@@ -84,10 +96,11 @@ def _plain_mode(image: Image.Image, origin: Origin) -> str:
 
 
 def _deep_colour(image: Image.Image, data: bytes, orientation: int, origin: Origin) -> Samples | None:
-    """Pillow keeps only 8 bits of colour. Another reader supplies the rest, if it sees the same picture."""
+    """Pillow keeps only 8 bits of colour. libheif supplies the rest, or OpenCV if it sees the same picture."""
     if image.mode not in ("RGB", "RGBA") or origin.format == "avif":
         return None
     if origin.format == "heic":
+        image.close()
         return np.array(pillow_heif.open_heif(io.BytesIO(data), convert_hdr_to_8bit=False))
     with no_native_messages():
         deep = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)

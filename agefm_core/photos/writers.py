@@ -64,8 +64,8 @@ def write_heic(draft: Draft) -> bytes:
         mode, samples = f"{mode};{bits}", samples >> (16 - bits)
         if origin.bits > bits:
             draft.changes.append(f"{origin.bits} bits reduced to {bits}")
-    if draft.opacity is not None and not origin.lossless:
-        draft.changes.append("alpha compressed with loss")
+    if not origin.lossless:  # libheif does not say whether YCbCr was coded without loss
+        draft.changes.append("compressed with loss" + ("" if draft.opacity is None else ", alpha too"))
     pillow_heif.encode(
         mode,
         draft.size,
@@ -73,7 +73,7 @@ def write_heic(draft: Draft) -> bytes:
         file,
         icc_profile=metadata.icc,
         exif=metadata.exif() or None,
-        tile_size=_HEIC_TILE if min(draft.size) > 2 * _HEIC_TILE else 0,
+        tile_size=_HEIC_TILE if max(draft.size) > 2 * _HEIC_TILE else 0,
         enc_params={"preset": "superfast", "x265:pools": "none", "x265:frame-threads": "1"},
         **options,
     )
@@ -90,6 +90,7 @@ def write_avif(draft: Draft) -> bytes:
         quality=100 if origin.lossless else _AVIF_QUALITY,
         subsampling="4:0:0" if grey else "4:4:4" if origin.subsampling == "4:4:4" else "4:2:0",
         speed=8,
+        advanced={"alpha:lossless": "1"},
         max_threads=1,  # the bytes depend on it
         **draft.pillow_metadata(),
     )
