@@ -10,9 +10,9 @@ from agefm.infra.ledger import Ledger
 from agefm.infra.manifest import Manifest
 from agefm.infra.pool import Pool, Worker, WorkerFailed
 from agefm.infra.progress import progress
+from agefm.infra.ray_cluster import ray_cluster
 from agefm.infra.request import Request
 from agefm.infra.run_record import RunRecord, new_run_id
-from agefm.infra.services import ray_cluster
 from agefm.infra.shards import Shard, Shards
 from agefm.schemas.outcome import Outcome
 from agefm.schemas.settings import Settings

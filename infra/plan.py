@@ -98,7 +98,8 @@ class Plan:
     def obsolete(self, prune: bool) -> Iterator[list[OldRow]]:
         """By part, the rows to remove. Without `prune`, only rows that take no output with them."""
         query = f"""SELECT path, part, output FROM row WHERE (path IN gone AND (? OR output IS NULL))
-            OR (output NOTNULL AND NOT {_INTACT} AND path NOT IN (SELECT path FROM source WHERE wanted)) ORDER BY part"""
+            OR (output NOTNULL AND NOT {_INTACT} AND path NOT IN (SELECT path FROM source WHERE wanted))
+            ORDER BY part"""
         for _, rows in groupby(map(OldRow._make, self._db.execute(query, [prune])), lambda row: row.part):
             yield list(rows)
 

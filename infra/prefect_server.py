@@ -1,38 +1,62 @@
 """A Prefect server for one command. Run as a module, it serves on an inherited socket until its stdin closes."""
 
+import asyncio
 import os
 import shutil
+import sqlite3
 import sys
 import tempfile
 import threading
+from contextlib import closing, suppress
+from importlib.metadata import version
+from pathlib import Path
+
+from agefm.infra.storage.local import LocalStorage
+from agefm_core.models.weights import cache_dir
 
 
-def serve(socket_fd: int) -> None:
-    home = tempfile.mkdtemp(prefix="agefm-prefect-")
-
-    def end_with_parent() -> None:
-        os.read(sys.stdin.fileno(), 1)  # returns however the parent ends, SIGKILL included
-        shutil.rmtree(home, ignore_errors=True)
-        os._exit(0)
-
-    threading.Thread(target=end_with_parent, daemon=True).start()
+def serve(socket_fd: int, home: Path) -> None:
+    database = home / "prefect.db"
+    cache = LocalStorage(str(cache_dir()))
+    os.chdir(home)  # away from the user's prefect.toml and .env
     os.environ.update(
-        PREFECT_HOME=home,
-        PREFECT_SERVER_DATABASE_CONNECTION_URL=f"sqlite+aiosqlite:///{home}/prefect.db",
+        PREFECT_HOME=str(home),
+        PREFECT_SERVER_DATABASE_CONNECTION_URL=f"sqlite+aiosqlite:///{database}",
         PREFECT_SERVER_DATABASE_MIGRATE_ON_START="false",
         PREFECT_SERVER_REGISTER_BLOCKS_ON_START="false",
         PREFECT_SERVER_ANALYTICS_ENABLED="false",
         PREFECT_SERVER_UI_ENABLED="false",
     )
-    import sqlalchemy
     import uvicorn
     from prefect.server.api.server import create_app
-    from prefect.server.database.orm_models import Base
 
-    # The finished schema at once: replaying Prefect's migrations on an empty database takes seconds.
-    Base.metadata.create_all(sqlalchemy.create_engine(f"sqlite:///{home}/prefect.db"))
+    _create(database, cache)
     uvicorn.run(create_app(ephemeral=True, final=True), fd=socket_fd, log_level="error")
 
 
+def _create(database: Path, cache: LocalStorage) -> None:
+    """Prefect's migrations take seconds, so their result, an empty database, is kept for the next command."""
+    template = f"prefect-{version('prefect')}.db"
+    try:
+        database.write_bytes(cache.read(template))
+    except OSError:
+        from prefect.server.database import provide_database_interface
+
+        asyncio.run(provide_database_interface().create_db())
+        with closing(sqlite3.connect(database)) as connection, suppress(OSError):
+            cache.write(template, connection.serialize())
+
+
+def _end_with_parent(home: Path) -> None:
+    os.read(sys.stdin.fileno(), 1)  # returns however the parent ends, SIGKILL included
+    shutil.rmtree(home, ignore_errors=True)
+    os._exit(0)
+
+
 if __name__ == "__main__":
-    serve(int(sys.argv[1]))
+    folder = Path(tempfile.mkdtemp(prefix="agefm-prefect-"))
+    threading.Thread(target=_end_with_parent, args=[folder], daemon=True).start()
+    try:
+        serve(int(sys.argv[1]), folder)
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)

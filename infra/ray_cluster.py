@@ -1,0 +1,64 @@
+"""Ray for a run: the cluster that RAY_ADDRESS names, or a temporary one that stays on loopback."""
+
+import logging
+import os
+import signal
+import tempfile
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any
+from unittest.mock import patch
+
+from agefm_core.errors import UsageError
+
+
+@contextmanager
+def ray_cluster() -> Iterator[None]:
+    import ray  # here, so that Prefect's server can boot meanwhile
+
+    if ray.is_initialized():
+        yield
+        return
+    address = os.environ.get("RAY_ADDRESS") or "local"
+    with ExitStack() as stack:
+        # Under `uv run`, each worker would build an environment of its own. Ray reads this switch once, on import.
+        stack.enter_context(patch("ray._private.ray_constants.RAY_ENABLE_UV_RUN_RUNTIME_ENV", False))
+        local = stack.enter_context(_local_only()) if address == "local" else {}
+        stack.callback(ray.shutdown)
+        with _keeping_sigterm():
+            try:
+                ray.init(address, logging_level=logging.ERROR, log_to_driver=False, **local)
+            except (ConnectionError, ValueError) as error:
+                if local:
+                    raise
+                raise UsageError(f"RAY_ADDRESS is {address}, where no Ray answers: start it or unset it.") from error
+        yield
+
+
+@contextmanager
+def _local_only() -> Iterator[dict[str, Any]]:
+    """Yields the arguments for `ray.init`."""
+    short = "/tmp" if os.access("/tmp", os.W_OK) else None  # the paths of Ray's sockets must be short
+    with (
+        # Ray would listen on every interface.
+        patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False),
+        patch.dict(os.environ, RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0"),
+        # Without a dashboard this process only gathers usage statistics, and it queries the clouds' metadata services
+        # even when they are switched off. Ray has no setting for that.
+        patch("ray._private.node.Node.start_api_server"),
+        tempfile.TemporaryDirectory(prefix="agefm-", dir=short, ignore_cleanup_errors=True) as folder,
+    ):
+        # Pixels stay inside the actors, so the object store can be small.
+        yield {"include_dashboard": False, "_temp_dir": folder, "object_store_memory": 200 << 20}
+
+
+@contextmanager
+def _keeping_sigterm() -> Iterator[None]:
+    """Ray installs a handler that ends the process before a run can record how far it got."""
+    handler = signal.getsignal(signal.SIGTERM)
+    try:
+        yield
+    finally:
+        if threading.current_thread() is threading.main_thread():
+            signal.signal(signal.SIGTERM, handler)
