@@ -1,0 +1,90 @@
+"""The stages that work on cropped faces alone: parse, mask, invert and attack."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import cv2
+import numpy as np
+import torch
+
+from agefm_core.faces.masks import contrast_mask, load_hair_parser, texture_mask
+from agefm_core.faces.region import changeable_region
+from agefm_core.methods import paper
+from agefm_core.methods.age_plus import age_plus
+from agefm_core.methods.method import Method
+from agefm_core.methods.optimiser import run_attempt
+from agefm_core.methods.scene import Scene
+from agefm_core.methods.subject import Subject
+from agefm_core.models.directions import attribute_offset
+from agefm_core.models.generator import load_generator
+from agefm_core.models.packs import PACKS
+from agefm_core.models.recogniser import faces_per_pass
+from agefm_core.models.specs import Protocol
+from agefm_core.models.weights import locate
+from agefm_core.options import Options
+from agefm_core.panel import Panel
+
+
+def method_for(options: Options, protocol: Protocol = "aligned") -> Method:
+    if options.method != "age-plus":
+        return paper.METHODS[options.method]
+    method = age_plus(options.strength, has_generator=PACKS[options.pack].generator is not None)
+    # The canvas has to hold all that the recognisers see.
+    return method if protocol == "aligned" else replace(method, canvas=replace(method.canvas, alignment="ffhq"))
+
+
+class Attacker:
+    def __init__(self, options: Options, method: Method, panel: Panel, device: str) -> None:
+        pack = PACKS[options.pack]
+        self.method, self.panel, self.seed, self.device = method, panel, options.seed, torch.device(device)
+        self.hair_parser = self.generator = self.attribute = None
+        if pack.hair_parser and method.mask == "hair":
+            self.hair_parser = load_hair_parser(locate(pack.hair_parser))
+        if pack.generator and method.latent:
+            self.generator = load_generator(pack.generator, device)
+            offset = attribute_offset(options, method.canvas.alignment, method.latent.size)
+            self.attribute = None if offset is None else torch.from_numpy(offset).to(device)
+
+    def parse(self, subjects: Sequence[Subject]) -> None:
+        """Which pixels belong to each face, and which of them are hair."""
+        canvas = self.method.canvas
+        for subject in subjects:
+            subject.region = changeable_region(
+                subject.frame, subject.neighbours, subject.photo_size, canvas.size, canvas.roundness, canvas.feather
+            )
+            if self.hair_parser:
+                subject.hair = self.hair_parser(subject.canvas)
+
+    def mask(self, subjects: Sequence[Subject]) -> None:
+        for subject in subjects:
+            if self.method.mask == "contrast":
+                subject.mask = contrast_mask(subject.canvas)
+            elif self.method.mask == "none":
+                subject.mask = np.ones_like(subject.canvas, np.float32)
+            elif self.method.mask:
+                hair = True if subject.hair is None else subject.hair[..., None]
+                subject.mask = (texture_mask(subject.canvas) & hair).astype(np.float32)
+
+    def invert(self, subjects: Sequence[Subject]) -> None:
+        if subjects and self.generator and self.method.latent:
+            size = (self.method.latent.size,) * 2
+            crops = [np.asarray(cv2.resize(s.canvas, size, interpolation=cv2.INTER_AREA)) for s in subjects]
+            for subject, latent in zip(subjects, self.generator.encode(crops), strict=True):
+                subject.latent = latent
+
+    def can_try_again(self, subject: Subject) -> bool:
+        return subject.attempts < len(self.method.attempts)
+
+    def attack(self, subjects: Sequence[Subject]) -> None:
+        """Gives each face one more attempt, and further ones for as long as it looks set to fail."""
+        waiting = set(subjects)
+        step = faces_per_pass(self.device)
+        for attempt in range(len(self.method.attempts)):
+            due = [subject for subject in subjects if subject in waiting and subject.attempts == attempt]
+            for at in range(0, len(due), step):
+                group = due[at : at + step]
+                scene = Scene(group, self.device, self.panel.protocol, self.generator, self.attribute)
+                images = run_attempt(self.method, scene, self.panel.surrogates, self.seed)
+                if self.can_try_again(group[0]):
+                    forecast = self.panel.likely_to_pass(scene, images)
+                    waiting -= {subject for subject, passes in zip(group, forecast, strict=True) if passes}

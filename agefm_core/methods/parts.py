@@ -1,0 +1,95 @@
+"""The ways a method can change a face. A part's value is in units of its own budget."""
+
+from dataclasses import dataclass
+from typing import ClassVar, Literal
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from agefm_core.methods.scene import Scene
+
+MaskKind = Literal["none", "texture", "hair", "contrast"]
+_LUMA = (0.299, 0.587, 0.114)
+
+
+def _enlarge(field: Tensor, size: int) -> Tensor:
+    return field if field.shape[-1] == size else functional.interpolate(field, size, mode="bicubic")
+
+
+@dataclass(frozen=True)
+class Part:
+    budget: float
+    moves_pixels: ClassVar[bool] = False
+
+    @property
+    def name(self) -> str:
+        return type(self).__name__.lower()
+
+    def shape(self, scene: Scene) -> tuple[int, ...]:
+        raise NotImplementedError
+
+    def field(self, value: Tensor, scene: Scene, ramp: float) -> Tensor:
+        """What to add to the canvas or, if the part moves pixels, their flow. `ramp` is the attribute's share."""
+        raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class Noise(Part):
+    """The paper's off-manifold change, delta times M (equation 6)."""
+
+    mask: MaskKind = "none"
+
+    def shape(self, scene: Scene) -> tuple[int, ...]:
+        return 3, scene.size, scene.size
+
+    def field(self, value: Tensor, scene: Scene, ramp: float) -> Tensor:
+        return value * self.budget * scene.mask
+
+
+@dataclass(frozen=True)
+class Latent(Part):
+    """The paper's on-manifold change (equation 8), as G(z + lambda + a) - G(z): the photo keeps its own detail."""
+
+    size: int  # the side at which the generator runs
+    colour: float = 1  # how much of the change in hue is kept
+
+    def shape(self, scene: Scene) -> tuple[int, ...]:
+        return tuple(scene.latent.shape[1:])
+
+    def field(self, value: Tensor, scene: Scene, ramp: float) -> Tensor:
+        assert scene.generator
+        code = scene.latent + value * self.budget
+        if scene.attribute is not None:
+            code = code + ramp * scene.attribute
+        change = scene.generator.decode(code) - scene.reconstruction
+        grey = (change * change.new_tensor(_LUMA).view(1, 3, 1, 1)).sum(1, keepdim=True)
+        return _enlarge(torch.lerp(grey, change, self.colour * scene.colourful), scene.size)
+
+
+@dataclass(frozen=True)
+class Shading(Part):
+    """A smooth grey field, strongest where the face's own contrast hides it."""
+
+    cells: int
+    mask: MaskKind = "contrast"
+
+    def shape(self, scene: Scene) -> tuple[int, ...]:
+        return 1, self.cells, self.cells
+
+    def field(self, value: Tensor, scene: Scene, ramp: float) -> Tensor:
+        return _enlarge(value, scene.size) * self.budget * scene.mask
+
+
+@dataclass(frozen=True)
+class Warp(Part):
+    """A smooth displacement. The budget is in canvas pixels."""
+
+    cells: int
+    moves_pixels: ClassVar[bool] = True
+
+    def shape(self, scene: Scene) -> tuple[int, ...]:
+        return 2, self.cells, self.cells
+
+    def field(self, value: Tensor, scene: Scene, ramp: float) -> Tensor:
+        return _enlarge(value, scene.size) * (self.budget * 2 / scene.size)

@@ -1,0 +1,53 @@
+"""How a step moves the parts' values, and what holds them to their budget."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from agefm_core.methods.filters import rms, structural_change
+
+Values = dict[str, Tensor]  # by part
+
+
+@dataclass(frozen=True)
+class SignRule:
+    """The paper's projected sign steps (equations 4, 7 and 9). `step` is a share of the budget."""
+
+    step: float
+    momentum: float = 0
+
+    def steer(self, gradient: Tensor, image: Tensor, unchanged: Tensor, values: Values) -> tuple[Tensor, Tensor]:
+        return gradient, image.new_ones(())
+
+    def move(self, value: Tensor, velocity: Tensor, radius: Tensor, progress: float) -> Tensor:
+        return (value - self.step * velocity.sign()).clamp(-radius, radius)
+
+
+@dataclass(frozen=True)
+class LookRule:
+    """Smooth steps inside a ball that grows or shrinks until the face has lost `allowance` of its SSIM."""
+
+    allowance: float
+    first_step: float = 0.45
+    last_step: float = 0.15
+    momentum: float = 0.5
+    look_weight: float = 0.3  # turns each step away from where the change shows most
+    squared_error_weight: float = 0  # counts plain brightness change against the allowance too
+
+    def steer(self, gradient: Tensor, image: Tensor, unchanged: Tensor, values: Values) -> tuple[Tensor, Tensor]:
+        """The gradient with the look's own added, and the radius at which the allowance would be spent."""
+        image = image.detach().requires_grad_()
+        squared_error = (image - unchanged).square().mean((1, 2, 3), keepdim=True)
+        spent = structural_change(unchanged, image) + self.squared_error_weight * squared_error
+        (look_gradient,) = torch.autograd.grad(spent.sum(), image)
+        spent = spent.detach()
+        started = spent > 1e-6
+        size = torch.stack([rms(value.detach()) for value in values.values()]).mean(0)
+        radius = torch.where(started, size * (self.allowance / spent).sqrt(), 1).clamp(max=4)
+        return gradient / rms(gradient) + started * self.look_weight * look_gradient / rms(look_gradient), radius
+
+    def move(self, value: Tensor, velocity: Tensor, radius: Tensor, progress: float) -> Tensor:
+        step = self.first_step + (self.last_step - self.first_step) * progress
+        value = value - step * radius * velocity / rms(velocity)
+        return value * (radius / rms(value)).clamp(max=1)

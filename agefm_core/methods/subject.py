@@ -1,0 +1,44 @@
+"""One face on its way through the stages."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+from torch import Tensor
+
+from agefm_core.arrays import Floats, Pixels
+from agefm_core.faces.detection import Detection
+from agefm_core.faces.geometry import Frame
+from agefm_core.faces.paste import Edit
+
+Embeddings = dict[str, Tensor]  # by recogniser
+
+
+@dataclass(frozen=True)
+class Target:
+    name: str
+    embeddings: Embeddings
+
+
+@dataclass(eq=False)
+class Subject:
+    detection: Detection
+    frame: Frame  # where the canvas lies in the photo
+    canvas: Pixels  # the crop that the method works on
+    look_crop: Pixels  # the ArcFace crop, on which look is measured
+    neighbours: list[Frame]
+    photo_size: tuple[int, int]
+    seed: int
+
+    # Set by align, parse, mask and invert, in this order, where the method needs them.
+    original: Embeddings = field(default_factory=dict)
+    target: Target | None = None
+    region: Floats | None = None
+    hair: NDArray[np.bool_] | None = None
+    mask: Floats | None = None
+    latent: Tensor | None = None
+
+    # The attack's state, kept so that another try goes on from here.
+    values: dict[str, Tensor] = field(default_factory=dict)  # by part
+    attempts: int = 0
+    edit: Edit | None = None

@@ -1,0 +1,73 @@
+"""A loaded recogniser: crops in, embeddings and similarities out."""
+
+from collections.abc import Sequence
+from functools import cache
+from importlib import import_module
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from agefm_core.arrays import Pixels
+from agefm_core.faces.detection import Detection
+from agefm_core.faces.geometry import Alignment, crop, frame_of
+from agefm_core.models.specs import RECOGNISERS, Protocol, RecogniserSpec
+from agefm_core.models.weights import locate
+from agefm_core.networks.tuning import tuned
+
+
+def default_device() -> str:
+    return "cuda" if torch.cuda.is_available() else "cpu"
+
+
+def faces_per_pass(device: torch.device) -> int:
+    """Small batches stay in a CPU's cache; a GPU needs large ones."""
+    return 8 if device.type == "cpu" else 128
+
+
+def to_tensor(crops: Sequence[Pixels], device: torch.device) -> Tensor:
+    """N x 3 x H x W, from 0 to 1."""
+    return torch.from_numpy(np.stack(crops)).to(device).permute(0, 3, 1, 2).float() / 255
+
+
+class Recogniser:
+    def __init__(self, spec: RecogniserSpec, device: str) -> None:
+        module, function = spec.loader.split(":")
+        network = getattr(import_module(f"agefm_core.networks.{module}"), function)(locate(spec.weights))
+        self.spec = spec
+        self.name = spec.name
+        self.device = torch.device(device)
+        self.network = tuned(network, self.device, spec.prefers_bfloat16)
+        self._mean, self._std = (torch.tensor(v, device=device).view(1, 3, 1, 1) for v in (spec.mean, spec.std))
+
+    def __call__(self, images: Tensor) -> Tensor:
+        """Differentiable embeddings of aligned crops, RGB from 0 to 1."""
+        embeddings = self.network((images - self._mean) / self._std)
+        return functional.normalize(embeddings) if self.spec.metric == "cosine" else embeddings
+
+    def alignment(self, protocol: Protocol) -> Alignment:
+        return self.spec.alignment if protocol == "aligned" else "ffhq"
+
+    def crop(self, photo: Pixels, face: Detection, protocol: Protocol = "aligned") -> Pixels:
+        return crop(photo, frame_of(face, self.alignment(protocol)), self.spec.size)
+
+    @torch.no_grad()
+    def embed(self, crops: Sequence[Pixels]) -> Tensor:
+        step = faces_per_pass(self.device)
+        return torch.cat([self(to_tensor(crops[at : at + step], self.device)) for at in range(0, len(crops), step)])
+
+    def similarity(self, first: Tensor, second: Tensor) -> Tensor:
+        """Row against row."""
+        if self.spec.metric == "cosine":
+            return (first * second).sum(-1)
+        return 1 - torch.linalg.vector_norm(first - second, dim=-1)
+
+    def similarity_matrix(self, first: Tensor, second: Tensor) -> Tensor:
+        """Every row against every row."""
+        return first @ second.T if self.spec.metric == "cosine" else 1 - torch.cdist(first, second)
+
+
+@cache
+def load_recogniser(name: str, device: str) -> Recogniser:
+    return Recogniser(RECOGNISERS[name], device)

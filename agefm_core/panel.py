@@ -1,0 +1,86 @@
+"""A run's recognisers, each in its role, and what each needs to see to pass a face."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from agefm_core.arrays import Pixels
+from agefm_core.faces.detection import Detection
+from agefm_core.methods.scene import Scene
+from agefm_core.methods.subject import Embeddings, Subject
+from agefm_core.models.recogniser import Recogniser, load_recogniser
+from agefm_core.models.specs import Protocol
+from agefm_core.results import Role, Score
+
+Crops = dict[str, Pixels]  # one face, by recogniser
+ROUNDING_MARGIN = 0.01  # covers bfloat16, so that no face passes that the model in float32 would match
+
+
+@dataclass(frozen=True)
+class Seat:
+    recogniser: Recogniser
+    role: Role
+    threshold: float
+    limit: float | None
+
+
+class Panel:
+    def __init__(
+        self, roles: dict[str, Role], thresholds: dict[str, float], margin: float, protocol: Protocol, device: str
+    ) -> None:
+        """A surrogate must be fooled by `margin` beyond its threshold, as it overrates a change made to fool it."""
+        self.protocol = protocol
+        self.seats = []
+        for name, role in roles.items():
+            recogniser = load_recogniser(name, device)
+            threshold = thresholds[name] if name in thresholds else recogniser.spec.threshold(protocol)
+            limit = threshold - max(ROUNDING_MARGIN, margin if role == "surrogate" else 0)
+            self.seats.append(Seat(recogniser, role, threshold, None if role == "held_out" else limit))
+        self.surrogates = [seat.recogniser for seat in self.seats if seat.role == "surrogate"]
+
+    def crops(self, photo: Pixels, face: Detection) -> Crops:
+        return {seat.recogniser.name: seat.recogniser.crop(photo, face, self.protocol) for seat in self.seats}
+
+    def embed(self, faces: Sequence[Crops]) -> list[Embeddings]:
+        if not faces:
+            return []
+        recognisers = [seat.recogniser for seat in self.seats]
+        columns = {one.name: one.embed([face[one.name] for face in faces]) for one in recognisers}
+        return [{name: column[row] for name, column in columns.items()} for row in range(len(faces))]
+
+    def scores(self, subject: Subject, saved: Embeddings) -> tuple[Score, ...]:
+        return tuple(self._score(seat, subject, saved[seat.recogniser.name]) for seat in self.seats)
+
+    def _score(self, seat: Seat, subject: Subject, saved: Tensor) -> Score:
+        name, compare = seat.recogniser.name, seat.recogniser.similarity
+        original = subject.original[name]
+        target = subject.target.embeddings[name] if subject.target else None
+        return Score(
+            name,
+            seat.role,
+            seat.threshold,
+            seat.limit,
+            original_similarity=float(compare(saved, original)),
+            target_similarity=None if target is None else float(compare(saved, target)),
+            clean_target_similarity=None if target is None else float(compare(original, target)),
+        )
+
+    @torch.no_grad()
+    def likely_to_pass(self, scene: Scene, images: Tensor) -> list[bool]:
+        """A forecast from the canvases, which saves encoding a photo only to see it fail. Never a verdict."""
+        passes = [
+            seat.recogniser.similarity(
+                seat.recogniser(scene.crop_for(seat.recogniser, images)), scene.originals(seat.recogniser)
+            )
+            <= seat.limit
+            for seat in self.seats
+            if seat.limit is not None
+        ]
+        return torch.stack(passes).all(0).tolist()
+
+
+def passed(scores: Iterable[Score]) -> bool:
+    verdicts = [score.passed for score in scores if score.passed is not None]
+    return bool(verdicts) and all(verdicts)
