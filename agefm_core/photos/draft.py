@@ -89,7 +89,7 @@ def _on_white(colour: Samples, opacity: Samples) -> Samples:
         darkness = (255 - colour[rows]).astype(np.uint16) * opacity[rows, :, None]
         return (255 - (darkness + 127) // full_scale(opacity)).astype(np.uint8)
 
-    return by_bands(*opacity.shape, flatten)
+    return by_bands(len(colour), colour.shape[1], flatten)
 
 
 def _to_rgb(draft: Draft, photo: Photo, name: str) -> None:

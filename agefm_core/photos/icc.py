@@ -4,7 +4,8 @@ import struct
 
 _HEADER = 128
 _TABLES = {f"{kind}{intent}".encode() for kind in ("A2B", "B2A", "D2B", "B2D") for intent in range(4)}
-_CURVES = {b"rTRC", b"gTRC", b"bTRC", b"kTRC", b"gamt"}
+_LARGE = _TABLES | {b"rTRC", b"gTRC", b"bTRC", b"kTRC", b"gamt"}
+_LARGE_TYPES = {b"curv", b"mft1", b"mft2", b"mAB ", b"mBA ", b"mpet"}
 _SMALL = set(b"rXYZ gXYZ bXYZ wtpt bkpt chad chrm cicp lumi meas tech view desc cprt dmnd dmdd vued".split())
 _SMALL_BYTES = 400
 
@@ -37,9 +38,11 @@ def _known_tags(profile: bytes) -> dict[bytes, tuple[int, int]]:
     table_end = _HEADER + 4 + 12 * struct.unpack_from(">I", profile, _HEADER)[0]
     tags = {}
     for name, start, size in struct.iter_unpack(">4sII", profile[_HEADER + 4 : table_end]):
-        known = name in _TABLES or name in _CURVES or (name in _SMALL and size <= _SMALL_BYTES)
-        if known and table_end <= start <= len(profile) - size:
-            tags[name] = start, min(size, _used_bytes(memoryview(profile)[start : start + size]))
+        if (name in _LARGE or name in _SMALL) and table_end <= start <= len(profile) - size:
+            tag = memoryview(profile)[start : start + size]
+            used = min(size, _used_bytes(tag))
+            if used <= _SMALL_BYTES or (name in _LARGE and bytes(tag[:4]) in _LARGE_TYPES):
+                tags[name] = start, used
     return tags
 
 
@@ -58,6 +61,4 @@ def _used_bytes(tag: memoryview) -> int:
         case b"mft2":
             inputs, outputs, grid, before, after = struct.unpack_from(">3B37x2H", tag, 8)
             return 52 + 2 * (before * inputs + after * outputs + grid**inputs * outputs)
-        case b"mAB " | b"mBA " | b"mpet":
-            return len(tag)
-    return _SMALL_BYTES
+    return len(tag)

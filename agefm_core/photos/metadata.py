@@ -46,7 +46,8 @@ class Metadata:
     def exif(self) -> bytes:
         exif = Image.Exif()
         for tag, text in self.tags().items():
-            exif.update({IFD.Exif: {tag: text}} if tag == Tag.DateTimeOriginal else {tag: text})
+            # Pillow does not know the date's type, and would not store bytes as text.
+            exif.update({IFD.Exif: {tag: text.decode()}} if tag == Tag.DateTimeOriginal else {tag: text})
         return exif.tobytes() if exif else b""
 
 

@@ -109,7 +109,7 @@ def _deep_colour(image: Image.Image, data: bytes, orientation: int, origin: Orig
     channels = [2, 1, 0, 3][: len(image.mode)]
     for rows in bands(image.height, image.width):
         shallow = np.asarray(image.crop((0, rows.start, image.width, rows.stop)))
-        if not np.array_equal(deep[rows][..., channels] >> 8, shallow):
+        if not np.array_equal(deep[rows][..., channels] // 256, shallow):
             return None
     image.close()
     if origin.format == "png" and data[_PNG_COLOUR_TYPE] == _PNG_GREY_ALPHA:
