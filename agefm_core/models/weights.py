@@ -85,7 +85,7 @@ def _sha256(path: Path) -> str:
 
 
 def _is_intact(file: WeightFile, path: Path) -> bool:
-    return file.sha256 is None or _sha256(path) == file.sha256
+    return file.sha256 in (None, _sha256(path))  # read either way, so that an unreadable file is reported
 
 
 def _by_hand(file: WeightFile) -> str:
@@ -95,14 +95,27 @@ def _by_hand(file: WeightFile) -> str:
 def _download(file: WeightFile) -> None:
     """pooch writes to a temporary name and renames the file only once it is whole and verified."""
     pooch.get_logger().setLevel("WARNING")
-    downloader = pooch.HTTPDownloader(chunk_size=1 << 20, timeout=CONNECT_AND_READ_TIMEOUTS)
+    hooks = {"response": _refuse_web_pages}
+    downloader = pooch.HTTPDownloader(chunk_size=1 << 20, timeout=CONNECT_AND_READ_TIMEOUTS, hooks=hooks)
     try:
         pooch.retrieve(file.url, file.sha256, file.name, cache_dir(), downloader=downloader)
     except (OSError, ValueError) as error:
         raise ModelError(f"{file.name} could not be downloaded ({_cause(error)}): {_by_hand(file)}.") from error
 
 
+class _WebPage(ValueError):
+    pass
+
+
+def _refuse_web_pages(response: requests.Response, **_: object) -> None:
+    """A proxy's sign-in page would otherwise stay in the cache in place of a file that has no hash."""
+    if response.status_code == 200 and response.headers.get("Content-Type", "").startswith("text/html"):
+        raise _WebPage
+
+
 def _cause(error: OSError | ValueError) -> str:
+    if isinstance(error, _WebPage):
+        return "a web page came in its place"
     if not isinstance(error, OSError):
         return "the server sent a file with the wrong SHA-256"
     if not isinstance(error, requests.RequestException):

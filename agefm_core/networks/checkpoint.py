@@ -24,7 +24,9 @@ def reading(path: Path, network: str) -> Iterator[None]:
     except Exception as error:
         # PyTorch's own text advises loading the file unsafely, so only our own explanations are passed on.
         cause = error if isinstance(error, ModelError | OSError) else "it is damaged or holds something else"
-        raise ModelError(f"{path} cannot be loaded as {network}: {cause}.") from error
+        raise ModelError(
+            f"{path} cannot be loaded as {network} ({cause}): replace it with the published file."
+        ) from error
 
 
 def read_state(path: Path) -> dict[str, Any]:

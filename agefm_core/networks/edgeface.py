@@ -14,7 +14,7 @@ QUANTISER_SETTINGS = (".scale", ".zero_point", "._packed_params.dtype")
 
 def dequantised(state: dict[str, Any]) -> dict[str, Tensor]:
     """The file's int8 linear layers as floats, which have gradients, under timm's keys."""
-    plain = {}
+    plain: dict[str, Tensor] = {}
     for key, value in state.items():
         key = key.removeprefix("model.")
         if key.endswith(PACKED):

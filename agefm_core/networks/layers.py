@@ -28,7 +28,7 @@ def scaled(layer: Affine, multiplier: Tensor, offset: Tensor | float = 0.0) -> A
 
 def _holding(layer: Affine, weight: Tensor, bias: Tensor | None) -> Affine:
     layer.weight = nn.Parameter(weight.contiguous(), requires_grad=False)
-    layer.bias = None if bias is None else nn.Parameter(bias, requires_grad=False)
+    layer.register_parameter("bias", None if bias is None else nn.Parameter(bias, requires_grad=False))
     return layer
 
 

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from agefm_core.networks.checkpoint import Checkpoint, read_state, reading
 from agefm_core.networks.layers import Residual
@@ -35,7 +36,14 @@ def _halve(weights: Checkpoint, index: int) -> nn.Module:
 
 
 def _double(weights: Checkpoint, index: int) -> nn.Module:
-    return nn.Sequential(nn.Upsample(scale_factor=2), weights.conv(str(index), 64, 64, 3, padding=1))
+    """Nearest upsampling and a 3x3 convolution as one transposed 4x4 convolution: the same result for 4/9 of the work.
+
+    Each input pixel stands for a 2x2 block, so the kernel that spreads it is the 3x3 one summed over 2x2 windows.
+    """
+    kernel = weights.take(f"{index}.weight", 64, 64, 3, 3).flip(2, 3).transpose(0, 1)
+    conv = nn.ConvTranspose2d(64, 64, 4, stride=2, padding=1, bias=False)
+    conv.load_state_dict({"weight": F.avg_pool2d(kernel, 2, stride=1, padding=1, divisor_override=1)})
+    return conv
 
 
 def _encoder(weights: Checkpoint) -> nn.Module:

@@ -5,6 +5,8 @@ import copy
 import torch
 from torch import Tensor, nn
 
+from agefm_core.networks.cpu_kernels import avoid_slow_kernels
+
 
 def has_bfloat16(device: torch.device) -> bool:
     """Whether the hardware computes in bfloat16. PyTorch emulates it elsewhere, more slowly than float32."""
@@ -27,4 +29,7 @@ def tuned(module: nn.Module, device: torch.device | str, prefers_bfloat16: bool)
     """A copy of `module` on `device` that takes and returns float32, whatever it computes in."""
     device = torch.device(device)
     dtype = torch.bfloat16 if prefers_bfloat16 and has_bfloat16(device) else torch.float32
-    return Tuned(copy.deepcopy(module), device, dtype).eval()
+    network = copy.deepcopy(module)
+    if device.type == "cpu":
+        avoid_slow_kernels(network, dtype)
+    return Tuned(network, device, dtype).eval()
