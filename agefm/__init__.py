@@ -44,7 +44,7 @@ def protect_image(
     from agefm.infra.request import as_usage_error, fetch_missing
     from agefm.schemas.settings import Settings
     from agefm_core.models.packs import files_for
-    from agefm_core.protector import Protector, check_request
+    from agefm_core.protector import Protector
 
     def content(file: bytes | str | Path) -> bytes:
         with as_usage_error():
@@ -54,5 +54,4 @@ def protect_image(
     named = ("photo" if isinstance(photo, bytes) else Path(photo).name, content(photo))
     target_photo = None if target is None else content(target)
     fetch_missing(files_for(chosen), announce=False)
-    check_request(chosen, target_photo)
     return Protector(chosen, target_photo).protect([named])[0]

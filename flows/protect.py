@@ -33,7 +33,7 @@ def protect_flow(source: str, dest: str, settings: Settings = Settings(), show_p
         run_id=new_run_id(),
         source=names.escape(request.source.uri),
         dest=names.escape(request.dest.uri),
-        pack=settings.pack,
+        **settings.model_dump(include={"pack", "keep_faceless", "on_weak"}),
         started_at=datetime.now(UTC),
     )
     record = RunRecord(request.dest.storage, summary)

@@ -11,7 +11,7 @@ _ADVICE = {
     "skipped": "These are never copied.",
     "failed": "The same command tries them again.",
 }
-_ALREADY_PROTECTED = "agefm made these, so they were not changed again or copied. Use them as they are."
+_ALREADY_PROTECTED = "agefm made these, and neither changes them twice nor copies them. Run on the originals instead."
 _CAUSES_SHOWN = 6
 
 
@@ -23,8 +23,13 @@ def _counts(summary: Summary) -> Iterator[str]:
     files = _many(sum(summary.statuses.values()), "file")
     earlier = f", {summary.unchanged:,} of them done by an earlier run" if summary.unchanged else ""
     yield f"{files} in {summary.seconds:,.0f} s{earlier}"
+    advice = dict(_ADVICE)
+    if summary.keep_faceless:
+        advice["no_face"] = "Copied on request. A detector can miss a face, so look through them before you publish."
+    if summary.on_weak == "keep":
+        advice["weak"] += " These copies are in weak/: do not publish them."
     for status, count in summary.statuses.items():
-        yield f"  {status:<10}{count:>9,}  {_ADVICE.get(status, '') if count else ''}".rstrip()
+        yield f"  {status:<10}{count:>9,}  {advice.get(status, '') if count else ''}".rstrip()
         if status != "protected":
             groups = sorted((each for each in summary.groups if each.status == status), key=lambda each: -each.count)
             yield from map(_cause, groups[:_CAUSES_SHOWN])
@@ -34,7 +39,8 @@ def _counts(summary: Summary) -> Iterator[str]:
 
 def _cause(group: Group) -> str:
     reason = _ALREADY_PROTECTED if group.cause == "already_protected" else group.reason
-    line = f"{group.count:,} {group.cause or group.status}, such as {group.example}" + (f": {reason}" if reason else "")
+    line = f"{group.count:,} {group.cause or group.status}" + (", such as" if group.count > 1 else ":")
+    line += f" {group.example}" + (f" ({reason.rstrip('.')})" if reason else "")
     # A file name must not be able to send commands to the terminal.
     return " " * 23 + "".join(letter if letter.isprintable() else "?" for letter in line)
 

@@ -4,15 +4,17 @@ import errno
 import hashlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from agefm.infra.source import Source
 from agefm.infra.storage.base import Storage, Unreachable
 from agefm.schemas.outcome import Entry, Outcome
 from agefm_core.arrays import Floats
 from agefm_core.options import Options
-from agefm_core.protector import Protector
 from agefm_core.results import PhotoResult
+
+if TYPE_CHECKING:
+    from agefm_core.protector import Experiment, Protector
 
 # Errors that come from one file's name. Any other, such as a full disk, would fail every photo and stops the run.
 _NAME_ERRORS = (errno.ENAMETOOLONG, errno.ENOTDIR, errno.EISDIR, errno.EEXIST, errno.EILSEQ, errno.EINVAL, errno.ELOOP)
@@ -21,7 +23,7 @@ _NAME_ERRORS = (errno.ENAMETOOLONG, errno.ENOTDIR, errno.EISDIR, errno.EEXIST, e
 class Bench:
     def __init__(self, threads: int) -> None:
         self._threads = threads
-        self._protectors: dict[tuple[str, bytes | None], Protector] = {}
+        self._protectors: dict[tuple[str, bytes | None, Experiment], Protector] = {}
         self._inception: Callable[..., Floats] | None = None
         self.batch: Any = None
         self.outcomes: list[Outcome] = []  # in the order of the shard; after `score`, with their checked bytes
@@ -29,16 +31,18 @@ class Bench:
     def call(self, function: Callable[..., Any], *args: Any) -> Any:
         return function(self, *args)
 
-    def load(self, options: Options, target: bytes | None) -> None:
-        """Chooses the protector for the stages that follow. Each is made once."""
+    def load(self, options: Options, target: bytes | None, experiment: Mapping[str, Any] | None = None) -> None:
+        """Chooses the protector for the stages that follow. Each is made once. `experiment` holds its fields."""
         import cv2
         import torch
 
+        from agefm_core.protector import Experiment, Protector
+
         cv2.setNumThreads(self._threads)
         torch.set_num_threads(self._threads)
-        key = (options.model_dump_json(), target)
+        key = (options.model_dump_json(), target, Experiment(**experiment or {}))
         if key not in self._protectors:
-            self._protectors[key] = Protector(options, target)
+            self._protectors[key] = Protector(options, target, experiment=key[2])
         self.protector = self._protectors[key]
 
     def align(self, source: Source, entries: Sequence[Entry]) -> int:
@@ -66,14 +70,12 @@ class Bench:
 
     def inception_features(self) -> tuple[Floats, Floats] | None:
         """Of the released faces before and after, or None if there are none."""
-        import torch
-
         from agefm_core.metrics.features import load_features
 
         original, protected = self.batch.crop_pairs()
         if not len(original):
             return None
-        self._inception = self._inception or load_features("inception", "cuda" if torch.cuda.is_available() else "cpu")
+        self._inception = self._inception or load_features("inception", self.protector.device)
         return self._inception(original), self._inception(protected)
 
     def verdicts(self) -> list[Outcome]:

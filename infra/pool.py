@@ -3,7 +3,7 @@
 import contextvars
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from typing import Any, Self, TypeVar
 
@@ -65,9 +65,9 @@ class Worker:
         except RayError as error:
             raise WorkerFailed("worker_died", "The worker died, perhaps for lack of memory.") from error
 
-    def load(self, options: Options, target: bytes | None) -> None:
+    def load(self, options: Options, target: bytes | None, experiment: Mapping[str, Any] | None = None) -> None:
         try:
-            self.call(Bench.load, options, target)
+            self.call(Bench.load, options, target, experiment)
         except WorkerFailed as error:
             raise LoadFailed(error.cause, str(error)) from error
 

@@ -17,7 +17,7 @@ from agefm_core.errors import ModelError, UsageError
 from agefm_core.methods.version import ALGORITHM_VERSION
 from agefm_core.models import weights
 from agefm_core.models.packs import files_for
-from agefm_core.protector import check_request
+from agefm_core.request import check_request
 
 
 class Request:

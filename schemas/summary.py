@@ -7,7 +7,7 @@ from pydantic import BaseModel
 
 from agefm.schemas.manifest import FORMAT_VERSION
 from agefm.schemas.outcome import Outcome
-from agefm_core.options import PackName
+from agefm_core.options import OnWeak, PackName
 from agefm_core.results import Score, Status
 
 RunState = Literal["running", "finished", "interrupted", "stopped", "crashed"]
@@ -55,6 +55,8 @@ class Summary(BaseModel):
     source: str
     dest: str
     pack: PackName
+    keep_faceless: bool
+    on_weak: OnWeak
     started_at: datetime
     seconds: float = 0
     # These two cover every file of SOURCE that is done, by this run or an earlier one.

@@ -2,7 +2,7 @@
 
 import copy
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
 from prefect import task
@@ -47,8 +47,10 @@ class Step:
 
 
 @shard_task
-def align(step: Step, source: Source, options: Options, target: bytes | None) -> Step:
-    step.worker.load(options, target)
+def align(
+    step: Step, source: Source, options: Options, target: bytes | None, experiment: Mapping[str, Any] | None = None
+) -> Step:
+    step.worker.load(options, target, experiment)
     step.faces = step.call("align", Bench.align, source, step.shard.entries)
     return copy.copy(step)
 
@@ -79,6 +81,8 @@ def score(step: Step) -> Step:
     return copy.copy(step)
 
 
-def run_stages(step: Step, source: Source, options: Options, target: bytes | None) -> Step:
+def run_stages(
+    step: Step, source: Source, options: Options, target: bytes | None, experiment: Mapping[str, Any] | None = None
+) -> Step:
     """Leaves the checked results in the worker's `Bench.outcomes`."""
-    return score(attack(invert(mask(parse(align(step, source, options, target))))))
+    return score(attack(invert(mask(parse(align(step, source, options, target, experiment))))))
