@@ -1,0 +1,1 @@
+"""Measuring methods and calibrating recognisers on labelled photos."""
