@@ -66,7 +66,7 @@ class CloseLook:
         """Averages a doubtful face's confidence over several sizes. A hand, a pot or a pet passes at only some."""
         if face.confidence >= self.detector.certain:
             return face
-        looks = [face, *(self._look(face, size) for size in self.detector.other_sizes)]
+        looks = [self._look(face, size) for size in (FACE, *self.detector.other_sizes)]
         return replace(face, confidence=sum(seen.confidence for seen in looks if seen) / len(looks))
 
     def _look(self, face: Sighting, size: int = FACE) -> Sighting | None:
