@@ -6,6 +6,7 @@ from agefm_core.arrays import Pixels
 from agefm_core.errors import PhotoError, UsageError
 from agefm_core.faces.detection import Detection
 from agefm_core.faces.search import FaceFinder
+from agefm_core.models.directions import requested_directions
 from agefm_core.models.packs import PACKS, Pack
 from agefm_core.models.weights import locate
 from agefm_core.options import Options
@@ -44,6 +45,7 @@ def check_request(options: Options, target: bytes | None = None) -> None:
         raise UsageError(f"The method {method} runs at the paper's fixed budget; only age-plus has strengths.")
     if options.attributes and not (method.startswith("age") and pack.generator):
         raise UsageError(f"Attributes need the generator, which {method} with the {pack.name} pack does not use.")
+    requested_directions(options)
     if unknown := sorted(options.thresholds.keys() - pack.roles.keys()):
         raise UsageError(f"There is a threshold for {unknown[0]}, but the pack has only {', '.join(pack.roles)}.")
     if target is not None:

@@ -18,6 +18,8 @@ _OURS = (PHOTOS_FOLDER, WEAK_FOLDER, "manifest/", "runs/", SET_ASIDE, PRIVATE)
 
 
 class Destination:
+    marker_name = MARKER
+
     def __init__(self, address: str) -> None:
         self.storage = open_storage(address)
         self.uri = self.storage.uri
@@ -47,7 +49,8 @@ class Destination:
         return self._marker().get("source")
 
     def mark(self, source_uri: str | None) -> None:
-        self.storage.write(MARKER, json.dumps({"format_version": FORMAT_VERSION, "source": source_uri}).encode())
+        marker = {"format_version": FORMAT_VERSION, "source": source_uri}
+        self.storage.write(self.marker_name, json.dumps(marker).encode())
 
     @contextmanager
     def claim(self) -> Iterator[Callable[[], None]]:
@@ -59,7 +62,7 @@ class Destination:
 
     def _marker(self) -> dict:
         try:
-            marker = json.loads(self.storage.read(MARKER))
+            marker = json.loads(self.storage.read(self.marker_name))
             version = int(marker["format_version"])
         except (FileNotFoundError, ValueError, KeyError, TypeError):
             return {}

@@ -16,7 +16,9 @@ from agefm.schemas.settings import Settings
 from agefm_core.errors import ModelError, UsageError
 from agefm_core.methods.version import ALGORITHM_VERSION
 from agefm_core.models import weights
+from agefm_core.models.directions import directions_digest
 from agefm_core.models.packs import files_for
+from agefm_core.options import Options
 from agefm_core.request import check_request
 
 
@@ -43,18 +45,27 @@ class Request:
 
     @cached_property
     def recipe(self) -> dict[str, Any]:
-        """All that decides a result, apart from the photo."""
-        return {
-            # Without those that are off, so that adding an option does not make every archive be done again.
-            "options": {name: value for name, value in self.settings.options.model_dump().items() if value},
-            "target_sha256": self.target and hashlib.sha256(self.target).hexdigest(),
-            "models": sorted(self.models.values()),
-            "algorithm_version": ALGORITHM_VERSION,
-        }
+        return recipe_of(self.settings.options, self.target, self.models.values())
 
     @property
     def key(self) -> str:
-        return hashlib.sha256(json.dumps(self.recipe, sort_keys=True).encode()).hexdigest()[:32]
+        return key_of(self.recipe)
+
+
+def recipe_of(options: Options, target: bytes | None, model_digests: Iterable[str]) -> dict[str, Any]:
+    """All that decides a result, apart from the photo."""
+    chosen = options.model_dump() | {"directions": directions_digest(options)}
+    return {
+        # Without those that are off, so that adding an option does not make every archive be done again.
+        "options": {name: value for name, value in chosen.items() if value},
+        "target_sha256": target and hashlib.sha256(target).hexdigest(),
+        "models": sorted(model_digests),
+        "algorithm_version": ALGORITHM_VERSION,
+    }
+
+
+def key_of(recipe: object) -> str:
+    return hashlib.sha256(json.dumps(recipe, sort_keys=True).encode()).hexdigest()[:32]
 
 
 def fetch_missing(files: Iterable[weights.WeightFile], announce: bool) -> None:

@@ -76,8 +76,9 @@ def _read(config: Path) -> dict[str, Any]:
     except tomllib.TOMLDecodeError as error:
         raise UsageError(f"The settings file {config} is not valid TOML: {error}.") from error
     values = _lower_keys(table, dash="_")
-    if isinstance(target := values.get("target"), str) and target and "://" not in target:
-        values["target"] = str(config.parent / Path(target).expanduser())
+    for name in ("target", "directions"):
+        if isinstance(path := values.get(name), str) and path and "://" not in path:
+            values[name] = str(config.parent / Path(path).expanduser())
     return values
 
 

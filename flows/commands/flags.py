@@ -29,6 +29,7 @@ Attributes = Annotated[
     list[str] | None,
     Option("--attribute", metavar="NAME:AMOUNT", help="Guide the change, as in smile:0.5. Repeatable."),
 ]
+Directions = Annotated[str | None, Option(metavar="FILE", help="Further attributes, from `agefm models directions`.")]
 Seed = Annotated[int | None, Option(help="Another seed gives other changes. [default: 0]")]
 Workers = Annotated[int | None, Option(help="Use at most this many workers. [default: one for each GPU or core]")]
 Config = Annotated[str | None, Option(metavar="FILE", help="A TOML settings file. Flags win over it.")]

@@ -1,0 +1,75 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option, echo
+
+from agefm_core.errors import UsageError
+
+
+def directions(
+    photos: Annotated[str, Argument(metavar="PHOTOS", help="A folder of photos.")],
+    labels: Annotated[str, Argument(metavar="LABELS", help="A CSV file with a row for each photo or subfolder.")],
+    out: Annotated[Path, Argument(metavar="FILE", help="The new file, such as mine.npz.")],
+    column: Annotated[
+        list[str],
+        Option(
+            metavar="NAME[=VALUE]", help="A column of numbers or of yes and no, or one value of a column. Repeatable."
+        ),
+    ],
+    credit: Annotated[str, Option(help="Where the photos come from. It is kept in FILE.")] = "",
+) -> None:
+    """Fit attribute directions for the standard pack's generator from labelled photos.
+
+    Use them with `--directions FILE --attribute NAME:AMOUNT`.
+    """
+    import numpy as np
+
+    from agefm.infra.dataset import photos_in
+    from agefm.infra.progress import progress
+    from agefm.infra.request import as_usage_error, fetch_missing
+    from agefm.infra.source import Source, read_file
+    from agefm_core.evaluation.reader import portrait_of
+    from agefm_core.labels import labels_for, two_classes
+    from agefm_core.models.direction_fit import codes_of, fit_direction, latent_canvases
+    from agefm_core.models.directions import Direction, directions_file
+    from agefm_core.models.generator import load_generator
+    from agefm_core.models.packs import PACKS
+    from agefm_core.models.recogniser import default_device
+    from agefm_core.request import load_finder
+
+    if out.exists() or not out.parent.is_dir():
+        raise UsageError(f"{out} exists already, or its folder does not: choose a new name in an existing folder.")
+    with as_usage_error():
+        source, table = Source(photos), read_file(labels)
+        paths = [entry.path for entry in photos_in(source)]
+    asked = {(value or name).strip().lower(): (name, value) for name, _, value in (c.partition("=") for c in column)}
+    if len(asked) < len(column):
+        raise UsageError("Two of the --column flags would give a direction the same name: fit them into two files.")
+
+    def classes_among(paths: list[str]) -> dict[str, dict[str, bool]]:
+        return {key: two_classes(labels_for(paths, table, name), name, value) for key, (name, value) in asked.items()}
+
+    wanted = sorted({path for classes in classes_among(paths).values() for path in classes})
+    pack = PACKS["standard"]
+    assert pack.generator
+    fetch_missing((*pack.detector_files, *pack.generator), announce=True)
+    generator = load_generator(pack.generator, default_device())
+    codes: dict[str, Direction] = {}
+    with as_usage_error(), progress("Encoding", len(wanted), shown=True) as advance:
+        for path in wanted:
+            if portrait := portrait_of(load_finder(pack), source.read(path)):
+                codes[path] = codes_of(generator, *portrait)
+            advance(1)
+    if not codes:
+        raise UsageError(f"No face was found in any of the {len(wanted)} labelled photos.")
+    fitted = {}
+    for name, classes in classes_among([path for path in paths if path in codes or path not in wanted]).items():
+        classes = {path: has_it for path, has_it in classes.items() if path in codes}
+        has_it = np.repeat(list(classes.values()), 2)  # each face and its mirror image
+        fitted[name] = {
+            canvas: fit_direction(np.concatenate([codes[path][canvas] for path in classes]), has_it)
+            for canvas in latent_canvases()
+        }
+        echo(f"{name}: fitted on {has_it.sum() // 2} faces with it and {(~has_it).sum() // 2} without.")
+    out.write_bytes(directions_file(fitted, credit))
+    echo(f"Use it with: --directions {out} --attribute {next(iter(fitted))}:0.5")
