@@ -46,6 +46,9 @@ class CloseLook:
         # A half-hidden face may show only with more of its surroundings in view.
         sizes = (FACE, *self.detector.other_sizes) if hint.confidence >= self.detector.accept else (FACE,)
         face = next(filter(None, (self._look(hint, size) for size in sizes)), None)
+        # A tile's edge can make a hint of a part of a large face. Looking again lets the box grow to the whole.
+        while face and face.size > 1.25 * hint.size:
+            hint, face = face, self._look(face) or face
         for _ in range(3):
             if face is None:
                 break

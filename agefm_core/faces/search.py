@@ -83,11 +83,11 @@ class _Search:
         return distinct([*confident, *(face for face in self._seen if self._is_plausible(face, confident))])
 
     def _is_plausible(self, face: Sighting, confident: list[Sighting]) -> bool:
-        """A doubtful face counts if it stands as the photo or another face does, and is not another's ear or eye."""
+        """A doubtful face counts if it stands as the photo or another face does, and is not another's ear or chin."""
         return (
             face.confidence >= self._detector.accept
             and any(map(face.leans_towards, [1, *(other.roll for other in confident)]))
-            and not any(abs(face.centre - other.centre) < 0.4 * other.size for other in confident)
+            and not any(other.covers(face.centre) for other in confident)
         )
 
     def _confident(self) -> list[Sighting]:

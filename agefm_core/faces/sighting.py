@@ -52,6 +52,10 @@ class Sighting:
         small, large = sorted((self.size, other.size))
         return large < 2 * small and abs(self.centre - other.centre) < 0.4 * large
 
+    def covers(self, point: complex) -> bool:
+        offset = (point - self.centre) / self.roll
+        return abs(complex(offset.real / self.width, offset.imag / self.height)) < 0.5
+
     def leans_towards(self, roll: complex) -> bool:
         """Within 50 degrees."""
         return (self.roll / roll).real > 0.64
