@@ -31,15 +31,18 @@ class Bench:
     def call(self, function: Callable[..., Any], *args: Any) -> Any:
         return function(self, *args)
 
-    def load(self, options: Options, target: bytes | None, experiment: Mapping[str, Any] | None = None) -> None:
-        """Chooses the protector for the stages that follow. Each is made once. `experiment` holds its fields."""
+    def limit_threads(self) -> None:
         import cv2
         import torch
 
-        from agefm_core.protector import Experiment, Protector
-
         cv2.setNumThreads(self._threads)
         torch.set_num_threads(self._threads)
+
+    def load(self, options: Options, target: bytes | None, experiment: Mapping[str, Any] | None = None) -> None:
+        """Chooses the protector for the stages that follow. Each is made once. `experiment` holds its fields."""
+        from agefm_core.protector import Experiment, Protector
+
+        self.limit_threads()
         key = (options.model_dump_json(), target, Experiment(**experiment or {}))
         if key not in self._protectors:
             self._protectors[key] = Protector(options, target, experiment=key[2])
