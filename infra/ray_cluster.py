@@ -3,12 +3,16 @@
 import logging
 import os
 import signal
+import subprocess
+import sys
 import tempfile
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 from unittest.mock import patch
+
+import psutil
 
 from agefm_core.errors import UsageError
 
@@ -21,25 +25,24 @@ def ray_cluster() -> Iterator[None]:
         yield
         return
     address = os.environ.get("RAY_ADDRESS") or "local"
-    with ExitStack() as stack:
-        # Under `uv run`, each worker would build an environment of its own. Ray reads this switch once, on import.
-        stack.enter_context(patch("ray._private.ray_constants.RAY_ENABLE_UV_RUN_RUNTIME_ENV", False))
-        local = stack.enter_context(_local_only()) if address == "local" else {}
-        stack.callback(ray.shutdown)
-        with _keeping_sigterm():
-            try:
-                ray.init(address, logging_level=logging.ERROR, log_to_driver=False, **local)
-            except (ConnectionError, ValueError) as error:
-                if local:
-                    raise
-                raise UsageError(f"RAY_ADDRESS is {address}, where no Ray answers: start it or unset it.") from error
+    with _temporary() if address == "local" else _existing(address):
         yield
 
 
 @contextmanager
-def _local_only() -> Iterator[dict[str, Any]]:
-    """Yields the arguments for `ray.init`."""
+def _existing(address: str) -> Iterator[None]:
+    with ExitStack() as stack:
+        try:
+            stack.enter_context(_connected(address))
+        except (ConnectionError, ValueError) as error:
+            raise UsageError(f"RAY_ADDRESS is {address}, where no Ray answers: start it or unset it.") from error
+        yield
+
+
+@contextmanager
+def _temporary() -> Iterator[None]:
     short = "/tmp" if os.access("/tmp", os.W_OK) else None  # the paths of Ray's sockets must be short
+    older = set(psutil.Process().children())
     with (
         # Ray would listen on every interface.
         patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False),
@@ -48,9 +51,28 @@ def _local_only() -> Iterator[dict[str, Any]]:
         # even when they are switched off. Ray has no setting for that.
         patch("ray._private.node.Node.start_api_server"),
         tempfile.TemporaryDirectory(prefix="agefm-", dir=short, ignore_cleanup_errors=True) as folder,
-    ):
+        ExitStack() as after_shutdown,
         # Pixels stay inside the actors, so the object store can be small.
-        yield {"include_dashboard": False, "_temp_dir": folder, "object_store_memory": 200 << 20}
+        _connected("local", include_dashboard=False, _temp_dir=folder, object_store_memory=200 << 20),
+    ):
+        raylets = (child for child in set(psutil.Process().children()) - older if child.name() == "raylet")
+        agents = [str(agent.pid) for raylet in raylets for agent in raylet.children()]
+        janitor = [sys.executable, "-P", "-m", "agefm.infra.janitor", folder, *agents]
+        after_shutdown.enter_context(subprocess.Popen(janitor, stdin=subprocess.PIPE, start_new_session=True))
+        yield
+
+
+@contextmanager
+def _connected(address: str, **arguments: Any) -> Iterator[None]:
+    import ray
+
+    try:
+        # Under `uv run`, each worker would build an environment of its own. Ray reads this switch once, on import.
+        with patch("ray._private.ray_constants.RAY_ENABLE_UV_RUN_RUNTIME_ENV", False), _keeping_sigterm():
+            ray.init(address, logging_level=logging.ERROR, log_to_driver=False, **arguments)
+        yield
+    finally:
+        ray.shutdown()
 
 
 @contextmanager

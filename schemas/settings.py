@@ -68,13 +68,16 @@ class Settings(Options):
 
 def _read(config: Path) -> dict[str, Any]:
     try:
-        table = tomllib.loads(config.read_text(encoding="utf-8-sig"))
+        text = config.read_text(encoding="utf-8-sig")
+        table = tomllib.loads(text)
     except OSError as error:
         raise UsageError(f"The settings file {config} cannot be read: {error.strerror}.") from error
     except UnicodeDecodeError as error:
         raise UsageError(f"The settings file {config} is not UTF-8 text: save it as UTF-8.") from error
     except tomllib.TOMLDecodeError as error:
         raise UsageError(f"The settings file {config} is not valid TOML: {error}.") from error
+    if not text.strip():  # as a failed save leaves it; going on would drop the user's exclusions
+        raise UsageError(f"The settings file {config} is empty.")
     values = _lower_keys(table, dash="_")
     for name in ("target", "directions"):
         if isinstance(path := values.get(name), str) and path and "://" not in path:

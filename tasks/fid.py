@@ -45,8 +45,8 @@ def fid_features(step: Step, sample: FidSample) -> None:
     try:
         features = step.call("fid", Bench.inception_features)
     except (WorkerFailed, ModelError) as error:  # the shard is committed, and protection goes on
-        if not isinstance(error, WorkerFailed) or error.cause == "error":
-            sample.obstacle = f"Inception failed ({error})"
+        sample.obstacle = f"Inception failed ({error})"
+        step.worker.restart()
         return
     if features:
         sample.add(*map(Moments.of, features))

@@ -51,11 +51,11 @@ def fetch(pack: flags.Pack = None, fid: WithFid = False) -> None:
 @app.command()
 def check(pack: flags.Pack = None, fid: WithFid = False) -> None:
     """Verify a pack's files and load its networks. Nothing is downloaded."""
-    from agefm_core.protector import Protector
-
     files = _files(pack, fid)
     if problems := list(dict.fromkeys(filter(None, map(_problem, files)))):
         raise ModelError("\n".join(problems))
+    from agefm_core.protector import Protector
+
     Protector(Options(pack=pack) if pack else Options())
     echo(f"All {len(files)} files are intact, and the pack loads.")
 

@@ -1,0 +1,140 @@
+"""The command as its own process."""
+
+import json
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+import pytest
+import yaml
+from prefect.client.orchestration import get_client
+from prefect.client.schemas.filters import FlowRunFilter
+from prefect.flows import load_flow_from_entrypoint
+
+from tests.flows.photos import photo, write
+from tests.infra.results import consistent, rows
+
+ROOT = Path(__file__).parents[2]
+AGEFM = Path(sys.executable).with_name("agefm")
+
+
+class Command:
+    """Notes every process that the command starts, and every address they listen on."""
+
+    def __init__(self, *args, folder, environment, program=AGEFM):
+        self.log = folder / "log"
+        with self.log.open("w") as log:
+            self.process = psutil.Popen([program, *args], cwd=folder, env=environment, stdout=log, stderr=log)
+        self.family, self.addresses = {self.process}, set()
+
+    def watch(self, until=lambda: False):
+        deadline = time.monotonic() + 400
+        while self.process.poll() is None and not until():
+            if time.monotonic() > deadline:
+                self.process.kill()
+            with suppress(psutil.Error):
+                self.family.update(self.process.children(recursive=True))
+            for member in self.family:
+                with suppress(psutil.Error):
+                    self.addresses.update(each.laddr.ip for each in member.net_connections() if each.status == "LISTEN")
+            time.sleep(1)
+
+    def finish(self):
+        self.watch()
+        for _ in range(40):
+            if not (left := [member for member in self.family if _is_running(member)]):
+                break
+            time.sleep(0.5)
+        assert not left
+        assert self.addresses <= {"127.0.0.1", "::ffff:127.0.0.1", "::1"}
+        output = self.log.read_text()
+        assert "Traceback" not in output, output
+        return self.process.returncode, output
+
+
+def _is_running(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    return False
+
+
+def states(dest):
+    return [json.loads(file.read_text())["state"] for file in sorted(dest.glob("runs/*/summary.json"))]
+
+
+def test_an_installed_wheel_runs_the_demo_beside_a_users_own_modules(tmp_path, cold_environment):
+    checkout, site = tmp_path / "checkout", tmp_path / "site"
+    for name in ("agefm", "agefm_core", "flows", "tasks", "infra", "schemas"):
+        shutil.copytree(ROOT / name, checkout / name, symlinks=True, ignore=shutil.ignore_patterns("__pycache__"))
+    for name in ("pyproject.toml", "README.md", "LICENSE"):
+        shutil.copy(ROOT / name, checkout)
+    install = ["install", "--quiet", "--no-deps", "--no-build-isolation", "--no-index", "--target", site, checkout]
+    subprocess.run([sys.executable, "-m", "pip", *install], check=True)
+    assert {path.name for path in site.iterdir() if path.suffix != ".dist-info"} == {"agefm", "agefm_core", "bin"}
+
+    theirs = b"raise SystemExit('the wrong module')"
+    folder = write(tmp_path / "work", {"tasks.py": theirs, "schemas.py": theirs, "flows/__init__.py": theirs})
+    environment = cold_environment | {"PYTHONPATH": f"{site}:{cold_environment['PYTHONPATH']}"}
+    command = Command("demo", folder=folder, environment=environment, program=site / "bin/agefm")
+    status, output = command.finish()
+    assert status == 0, output
+    assert command.addresses
+    assert "Protecting 3/3" in output
+    assert sorted(row["status"] for row in consistent(folder / "agefm-demo").values()) == [
+        "no_face",
+        *["protected"] * 2,
+    ]
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM], ids=lambda number: number.name)
+def test_a_signal_stops_the_run_cleanly(tmp_path, cold_environment, servers, faults, number):
+    write(tmp_path, {"in/hang.jpg": photo("coffee"), "in/clip.mp4": b"a video"})
+    environment = cold_environment if number == signal.SIGTERM else servers
+    command = Command("protect", "in", "out", "--pack", "builtin", folder=tmp_path, environment=environment)
+    command.watch(until=(faults / "hanging").exists)
+    (faults / "hanging").unlink()
+    command.process.send_signal(number)
+    status, output = command.finish()
+    assert status == 1
+    assert "Interrupted" in output
+    assert states(tmp_path / "out") == ["interrupted"]
+    assert list(consistent(tmp_path / "out")) == ["clip.mp4"]
+
+
+def test_a_killed_command_leaves_no_process_and_the_next_one_goes_on(tmp_path, cold_environment, servers, faults):
+    write(tmp_path, {"in/a.jpg": photo("coffee"), "in/b.jpg": photo("chelsea")})
+    args = ("protect", "in", "out", "--pack", "builtin", "--keep-faceless")
+    (faults / "kill-before-commit").touch()
+    assert Command(*args, folder=tmp_path, environment=cold_environment).finish()[0] == -signal.SIGKILL
+    assert (len(list((tmp_path / "out/photos").iterdir())), rows(tmp_path / "out")) == (2, [])
+
+    (tmp_path / "in/b.jpg").write_bytes(photo("chelsea")[:700])
+    status, output = Command(*args, folder=tmp_path, environment=servers).finish()
+    assert status == 1
+    assert "b.jpg" in output
+    assert {path: row["output_path"] for path, row in consistent(tmp_path / "out").items()} == {
+        "a.jpg": "a.jpg",
+        "b.jpg": None,
+    }
+    assert states(tmp_path / "out") == ["crashed", "finished"]
+    assert not (tmp_path / "out/set-aside").exists()
+
+    with get_client(sync_client=True) as client:
+        run = max(client.read_flow_runs(), key=lambda run: run.created)
+        for _ in range(60):  # the server records task runs in the background
+            tasks = client.read_task_runs(flow_run_filter=FlowRunFilter(id={"any_": [run.id]}))
+            if len(done := {task.task_key.split("-")[0]: task for task in tasks if task.state.is_completed()}) == 10:
+                break
+            time.sleep(0.5)
+    assert done.keys() == {"plan", "tidy", "align", "parse", "mask", "invert", "attack", "score", "commit", "fid"}
+    assert [source.id for source in done["attack"].task_inputs["step"]] == [done["invert"].id]
+
+
+def test_deployments_name_real_flows():
+    for deployment in yaml.safe_load((ROOT / "prefect.yaml").read_text())["deployments"]:
+        assert load_flow_from_entrypoint(deployment["entrypoint"]).name.startswith("agefm-")

@@ -1,0 +1,62 @@
+import os
+import signal
+import time
+
+import pytest
+
+from agefm.infra.pool import LoadFailed, Pool, WorkerFailed
+from agefm.infra.shards import Shards
+from agefm.schemas.errors import RunStopped
+from agefm.schemas.outcome import Entry
+
+pytestmark = pytest.mark.usefixtures("servers")
+
+
+def results(work, *paths):
+    with Pool(len(paths)) as pool:
+        shards = Shards([Entry(path, 1, "") for path in paths], len(paths), pool.size.workers)
+        return sorted(
+            (entry.path, result.cause if isinstance(result, WorkerFailed) else result)
+            for shard, result in pool.map(work, shards)
+            for entry in shard.entries
+        )
+
+
+def test_only_the_photo_at_fault_fails(tmp_path):
+    def in_actor(bench, paths):
+        if "killed once" in paths and not (tmp_path / "killed").exists():
+            (tmp_path / "killed").touch()
+            os.kill(os.getpid(), signal.SIGKILL)
+        if "raises" in paths:
+            raise ValueError("a bug")
+        time.sleep(600 * ("hangs" in paths))
+        return "done"
+
+    def work(worker, shard):
+        paths = [entry.path for entry in shard.entries]
+        return worker.call(in_actor, paths, timeout=0.5 if "hangs" in paths else None)
+
+    assert results(work, "a", "raises", "b", "killed once", "hangs") == [
+        ("a", "done"),
+        ("b", "done"),
+        ("hangs", "timeout"),
+        ("killed once", "done"),
+        ("raises", "error"),
+    ]
+    assert (tmp_path / "killed").exists()
+
+
+def test_a_full_disk_stops_the_run():
+    def in_actor(bench):
+        raise OSError(28, "No space left on device")
+
+    with pytest.raises(OSError, match="No space left"):
+        results(lambda worker, shard: worker.call(in_actor), "a")
+
+
+def test_models_that_never_load_stop_the_run_and_blame_no_photo():
+    def work(worker, shard):
+        raise LoadFailed("error", "CUDA is broken.")
+
+    with pytest.raises(RunStopped, match=r"No worker can load the models\. CUDA is broken"):
+        results(work, "a")

@@ -1,0 +1,44 @@
+from datetime import UTC, datetime
+
+import numpy as np
+import pytest
+
+from agefm.flows.summary_text import summary_text
+from agefm.schemas.outcome import Entry, Outcome
+from agefm.schemas.summary import Summary
+from agefm.tasks.fid import FidSample, fid
+from agefm_core.metrics.distribution import Moments
+from agefm_core.results import FaceResult, PhotoResult, Score
+
+
+def outcome(status, held_out_similarity, path="a.jpg"):
+    scores = (
+        Score("facenet", "surrogate", 0.4, 0.3, 0.0, 0.9, 0.0),
+        Score("xxs", "held_out", 0.2, None, held_out_similarity, 0.5 - held_out_similarity, 0.0),
+    )
+    return Outcome(Entry(path, 1, ""), PhotoResult(status, faces=(FaceResult((0, 0, 1, 1), 1, status, scores=scores),)))
+
+
+def test_black_box_figures_come_from_held_out_models_and_released_faces_alone():
+    run = {"run_id": "r", "source": "in", "dest": "out", "started_at": datetime.now(UTC)}
+    summary = Summary(**run, pack="standard", keep_faceless=False, on_weak="withhold")
+    for similarity in (0.0, 0.1, 0.1, 0.4):
+        summary.add(outcome("protected", similarity))
+    summary.add(outcome("weak", 0.9, "\x1b[2J.jpg"))
+    text = summary_text(summary)
+    assert "(held-out xxs, 4 faces of this run): 25% still match the original; 75% match the target" in text
+    assert "--strength strong" in text
+    assert not any(word in text for word in ("facenet", "\x1b", "No independent"))
+
+
+def test_fid_merges_shards_or_says_why_it_cannot(tmp_path, monkeypatch):
+    monkeypatch.setenv("AGEFM_MODEL_DIR", str(tmp_path))
+    monkeypatch.setenv("AGEFM_CACHE_DIR", str(tmp_path))
+    sample = FidSample(photos=100)
+    assert "agefm models fetch --fid" in fid.fn(sample).reason
+    sample.obstacle = None
+    first, second = np.random.default_rng(0).normal(size=(2, 30, 4))
+    sample.add(Moments.of(first), Moments.of(first + 3))
+    assert (fid.fn(sample).value, fid.fn(sample).reason) == (None, "too few faces: 30 of the 50 it takes")
+    sample.add(Moments.of(second), Moments.of(second + 3))
+    assert fid.fn(sample).value == pytest.approx(4 * 3**2)

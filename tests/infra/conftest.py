@@ -1,0 +1,9 @@
+import pytest
+
+from tests.infra.s3_server import bucket, s3_server  # noqa: F401
+
+
+@pytest.fixture(params=["local", "s3"])
+def root(request, tmp_path):
+    """An empty place in each kind of storage."""
+    return str(tmp_path) if request.param == "local" else f"s3://{request.getfixturevalue('bucket')}/a [b]"
