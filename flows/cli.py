@@ -7,7 +7,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from agefm.flows.commands import calibrate, demo, directions, models, protect
+from agefm.flows.commands import calibrate, demo, directions, evaluate, models, protect
 from agefm.schemas.errors import RunStopped, describe
 from agefm_core.errors import UsageError
 
@@ -20,6 +20,7 @@ app = typer.Typer(
 )
 app.command()(protect.protect)
 app.command()(demo.demo)
+app.command()(evaluate.evaluate)
 models.app.command()(calibrate.calibrate)
 models.app.command()(directions.directions)
 app.add_typer(models.app, name="models")

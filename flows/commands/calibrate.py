@@ -76,7 +76,7 @@ def _as_settings(found: "dict[str, dict[str, Calibration]]") -> str:
     pairs = next(iter(found["aligned"].values()))
     return "\n".join(
         [
-            f"# 1% false accepts over {pairs.impostor_pairs:,} pairs of strangers; {pairs.genuine_pairs:,} genuine pairs.",
+            f"# 1% false accepts over {pairs.impostor_pairs:,} impostor pairs; {pairs.genuine_pairs:,} genuine pairs.",
             *table("aligned"),
             "",
             "# In their place, for `agefm evaluate --protocol whole-frame` only:",

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
 
 app = Typer(rich_markup_mode=None)
 WithFid = Annotated[bool, Option("--fid", help="Also the Inception network, which only FID needs.")]
+WithDinov2 = Annotated[bool, Option("--dinov2", help="Also DINOv2, for a Fréchet distance in `agefm evaluate`.")]
 
 
 @app.callback(invoke_without_command=True)
@@ -23,7 +24,7 @@ def _models(context: Context) -> None:
 @app.command("list")
 def list_models() -> None:
     """Show each pack's files, their licences and whether they are here."""
-    from agefm_core.models.catalogue import FID_INCEPTION
+    from agefm_core.models.catalogue import DINOV2_SMALL, FID_INCEPTION
     from agefm_core.models.packs import PACKS
     from agefm_core.models.weights import cache_dir
 
@@ -31,7 +32,7 @@ def list_models() -> None:
         f"{name} pack ({', '.join(f'{model}: {role}' for model, role in pack.roles.items())})": pack.files
         for name, pack in PACKS.items()
     }
-    for title, files in (sections | {"FID (optional)": (FID_INCEPTION,)}).items():
+    for title, files in (sections | {"FID (optional)": (FID_INCEPTION, DINOV2_SMALL)}).items():
         echo(title)
         for file in files:
             echo(f"  {file.name:<44}{'not ready' if _problem(file) else 'ready':<11}{file.licence}")
@@ -39,19 +40,19 @@ def list_models() -> None:
 
 
 @app.command()
-def fetch(pack: flags.Pack = None, fid: WithFid = False) -> None:
+def fetch(pack: flags.Pack = None, fid: WithFid = False, dinov2: WithDinov2 = False) -> None:
     """Download the files of a pack that are not here, and verify them."""
     from agefm.infra.request import fetch_missing
 
-    files = _files(pack, fid)
+    files = _files(pack, fid, dinov2)
     fetch_missing(files, announce=True)
     echo(f"All {len(files)} files are ready.")
 
 
 @app.command()
-def check(pack: flags.Pack = None, fid: WithFid = False) -> None:
+def check(pack: flags.Pack = None, fid: WithFid = False, dinov2: WithDinov2 = False) -> None:
     """Verify a pack's files and load its networks. Nothing is downloaded."""
-    files = _files(pack, fid)
+    files = _files(pack, fid, dinov2)
     if problems := list(dict.fromkeys(filter(None, map(_problem, files)))):
         raise ModelError("\n".join(problems))
     from agefm_core.protector import Protector
@@ -60,11 +61,11 @@ def check(pack: flags.Pack = None, fid: WithFid = False) -> None:
     echo(f"All {len(files)} files are intact, and the pack loads.")
 
 
-def _files(pack: flags.Pack, fid: bool) -> "tuple[WeightFile, ...]":
-    from agefm_core.models.catalogue import FID_INCEPTION
+def _files(pack: flags.Pack, fid: bool, dinov2: bool) -> "tuple[WeightFile, ...]":
+    from agefm_core.models.catalogue import DINOV2_SMALL, FID_INCEPTION
     from agefm_core.models.packs import PACKS
 
-    return PACKS[pack or Options().pack].files + ((FID_INCEPTION,) if fid else ())
+    return PACKS[pack or Options().pack].files + (FID_INCEPTION,) * fid + (DINOV2_SMALL,) * dinov2
 
 
 def _problem(file: "WeightFile") -> str | None:

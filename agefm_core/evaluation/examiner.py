@@ -1,0 +1,103 @@
+"""The side of measuring that needs pixels and networks. It reads saved files as a stranger would."""
+
+from collections.abc import Sequence
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from agefm_core.arrays import Floats, Pixels
+from agefm_core.evaluation.reader import Crops, Portrait, crops_of, embed, labelled_face, pixels_of, portrait_of
+from agefm_core.evaluation.scoring import SAVED, Reading
+from agefm_core.evaluation.similarity import Vectors
+from agefm_core.evaluation.treatments import treatments_for
+from agefm_core.faces.detection import Detection
+from agefm_core.faces.geometry import ARCFACE_SIZE, crop, frame_of
+from agefm_core.metrics.features import FeatureName, load_features
+from agefm_core.metrics.look import psnr, ssim
+from agefm_core.models.packs import PACKS
+from agefm_core.models.recogniser import default_device
+from agefm_core.models.specs import Protocol
+from agefm_core.options import PackName
+from agefm_core.panel import Panel
+from agefm_core.request import load_finder
+from agefm_core.targets import Targets
+
+WHOLE_FRAME_SIZE = 256
+_features = cache(load_features)
+
+
+class Specimen(NamedTuple):
+    copy: bytes
+    original: bytes
+    face: Detection  # in the original
+    in_full: bool = True  # False for a second photo, which serves linkability alone
+
+
+class Examiner:
+    def __init__(self, pack: PackName, protocol: Protocol) -> None:
+        self.pack, self.protocol = PACKS[pack], protocol
+        self.finder = load_finder(self.pack)
+
+    def references(self, files: Sequence[bytes], recognisers: Sequence[str]) -> list[tuple[Detection, Vectors] | None]:
+        """The labelled face of each clean photo."""
+        portraits = (portrait_of(self.finder, file) for file in files)
+        seen = [one and (one.face, crops_of(one, recognisers, self.protocol)) for one in portraits]
+        vectors = embed([one[1] if one else {} for one in seen])
+        return [(one[0], row) if one else None for one, row in zip(seen, vectors, strict=True)]
+
+    def targets(self, target: bytes | None) -> dict[str, Vectors]:
+        """The target or else the decoys, by the names that a protection run gives them."""
+        panel = Panel(self.pack.roles, {}, 0, self.protocol, default_device())
+        return {
+            one.name: {name: vector.cpu().numpy() for name, vector in one.embeddings.items()}
+            for one in Targets(self.pack, panel, target).candidates
+        }
+
+    def examine(self, specimens: Sequence[Specimen], everyone: Sequence[str], judges: Sequence[str]) -> list[Reading]:
+        """`everyone` reads the file as it was saved, and the `judges` read it after each treatment too."""
+        readings = [Reading() for _ in specimens]
+        crops: dict[tuple[Reading, str], Crops] = {}
+        for specimen, reading in zip(specimens, readings, strict=True):
+            portrait, original = self._open(specimen)
+            reading.readable = original is not None or portrait is not None or pixels_of(specimen.copy) is not None
+            if portrait and original is not None:
+                before, after = (_look_crop(Portrait(rgb, specimen.face)) for rgb in (original, portrait.rgb))
+                reading.psnr, reading.ssim = psnr(before, after), ssim(before, after)
+            crops[reading, SAVED] = self._crops(portrait, everyone if specimen.in_full else judges)
+            for view, treat in treatments_for(self.pack).items() if specimen.in_full and judges else ():
+                crops[reading, view] = self._crops(portrait and treat(portrait), judges)
+        for (reading, view), vectors in zip(crops, embed(list(crops.values())), strict=True):
+            reading.views[view] = vectors
+        return readings
+
+    def features(self, name: FeatureName, specimens: Sequence[Specimen]) -> list[Floats | None]:
+        """Of what the protocol lets a recogniser see."""
+        portraits = (self._open(specimen)[0] for specimen in specimens)
+        crops = [one and _look_crop(one, self.protocol) for one in portraits]
+        found = [one for one in crops if one is not None]
+        rows = iter(_features(name, default_device())(np.stack(found)) if found else ())
+        return [None if one is None else next(rows) for one in crops]
+
+    def _open(self, specimen: Specimen) -> tuple[Portrait | None, Pixels | None]:
+        """The copy with the place of its face, and the original if the two line up. Other tools may crop."""
+        rgb, original = pixels_of(specimen.copy), pixels_of(specimen.original)
+        if rgb is None or original is None:
+            return None, None
+        if rgb.shape == original.shape:
+            return Portrait(rgb, specimen.face), original
+        face = labelled_face(self.finder, rgb)
+        return face and Portrait(rgb, face), None
+
+    def _crops(self, portrait: Portrait | None, recognisers: Sequence[str]) -> Crops:
+        """Empty where the detector has lost the face. The papers' protocol keeps the frame and does not detect."""
+        if portrait and self.protocol == "aligned":
+            (face,), _ = self.finder.find_again(portrait.rgb, [portrait.face])
+            portrait = face and Portrait(portrait.rgb, face)
+        return crops_of(portrait, recognisers, self.protocol) if portrait else {}
+
+
+def _look_crop(portrait: Portrait, protocol: Protocol = "aligned") -> Pixels:
+    if protocol == "aligned":
+        return crop(portrait.rgb, frame_of(portrait.face, "arcface"), ARCFACE_SIZE)
+    return crop(portrait.rgb, frame_of(portrait.face, "ffhq"), WHOLE_FRAME_SIZE)

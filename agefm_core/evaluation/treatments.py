@@ -1,0 +1,68 @@
+"""What sharing sites and trackers do to a photo. Each says where the face lies afterwards."""
+
+import io
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+import cv2
+import numpy as np
+import torch
+from PIL import Image
+
+from agefm_core.evaluation.reader import Portrait
+from agefm_core.faces.geometry import frame_of, window_of
+from agefm_core.models.generator import Generator, load_generator
+from agefm_core.models.packs import Pack
+from agefm_core.models.recogniser import default_device
+
+BLUR = 0.01  # sigma, as a share of the face's size, so that large and small faces get the same blur
+LARGEST_PURIFIED = 160  # pixels a side; more than any recogniser's crop holds
+
+
+def jpeg(portrait: Portrait, quality: int) -> Portrait:
+    file = io.BytesIO()
+    Image.fromarray(portrait.rgb).save(file, "JPEG", quality=quality, subsampling="4:2:0")
+    return portrait._replace(rgb=np.asarray(Image.open(file)))
+
+
+def half_size(portrait: Portrait) -> Portrait:
+    rgb, face = portrait
+    box, landmarks, corners = (points / 2 - 0.25 for points in (face.box, face.landmarks, face.corners))
+    return Portrait(
+        np.asarray(Image.fromarray(rgb).reduce(2)), replace(face, box=box, landmarks=landmarks, corners=corners)
+    )
+
+
+def blur(portrait: Portrait) -> Portrait:
+    return portrait._replace(rgb=np.asarray(cv2.GaussianBlur(portrait.rgb, (0, 0), BLUR * portrait.face.size)))
+
+
+def greyscale(portrait: Portrait) -> Portrait:
+    return portrait._replace(rgb=np.asarray(Image.fromarray(portrait.rgb).convert("L").convert("RGB")))
+
+
+@torch.no_grad()
+def purify(portrait: Portrait, generator: Generator) -> Portrait:
+    """An autoencoder round trip of the head."""
+    rgb = portrait.rgb.copy()
+    head = rgb[window_of(frame_of(portrait.face, "face"), *rgb.shape[:2])]
+    size = head.shape[1::-1]
+    shrink = min(1, LARGEST_PURIFIED / max(size))
+    width, height = (8 * max(1, round(side * shrink / 8)) for side in size)
+    reduced = np.asarray(Image.fromarray(head).resize((width, height)))
+    restored = generator.decode(generator.encode([reduced]))[0].permute(1, 2, 0).mul(255).round().byte()
+    head[:] = Image.fromarray(restored.cpu().numpy()).resize(size)
+    return portrait._replace(rgb=rgb)
+
+
+def treatments_for(pack: Pack) -> dict[str, Callable[[Portrait], Portrait]]:
+    treatments: dict[str, Callable[[Portrait], Portrait]] = {
+        **{f"jpeg-{quality}": partial(jpeg, quality=quality) for quality in (90, 75, 50)},
+        "half-size": half_size,
+        "blur": blur,
+        "greyscale": greyscale,
+    }
+    if pack.generator:
+        treatments["purifier"] = partial(purify, generator=load_generator(pack.generator, default_device()))
+    return treatments

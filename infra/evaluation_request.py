@@ -1,0 +1,145 @@
+"""A request to evaluate, checked before any work starts."""
+
+import hashlib
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import PurePosixPath
+
+from agefm.infra.dataset import people_in, person_of, photos_in
+from agefm.infra.destination import Destination
+from agefm.infra.request import as_usage_error, fetch_missing, key_of
+from agefm.infra.source import Source, read_file
+from agefm.schemas.evaluation import EvaluationSettings
+from agefm.schemas.outcome import Entry
+from agefm_core.errors import UsageError
+from agefm_core.evaluation.runs import plan_runs
+from agefm_core.evaluation.scoring import MEASURE_VERSION
+from agefm_core.labels import labels_for
+from agefm_core.models import weights
+from agefm_core.models.packs import PACKS
+from agefm_core.models.specs import RECOGNISERS
+from agefm_core.request import check_request, target_face
+
+
+class EvaluationDestination(Destination):
+    marker_name = "agefm-evaluation.json"  # so that neither command takes the other's DEST for its own
+
+
+class EvaluationRequest:
+    """Making one checks the paths, the labels and the choice of runs. It writes nothing and downloads nothing."""
+
+    def __init__(self, dataset: str, dest: str, settings: EvaluationSettings) -> None:
+        self.settings, self.pack = settings, PACKS[settings.pack]
+        if bool(settings.labels) != bool(settings.by):
+            raise UsageError("--labels FILE and --by COLUMN go together.")
+        if settings.second_target and not settings.target:
+            raise UsageError("--second-target is another photo of the person in --target: give both.")
+        hold_out = [*settings.hold_out, *(self.pack.roles if settings.leave_one_out else ())]
+        self.runs = plan_runs(
+            settings.options, settings.methods, settings.strengths, hold_out, settings.protocol, bool(settings.images)
+        )
+        with as_usage_error():
+            self.source = Source(dataset, settings.include, settings.exclude)
+            self.strangers = Source(settings.distractors) if settings.distractors else None
+            self.images = Source(settings.images) if settings.images else None
+            self.dest = EvaluationDestination(dest)
+            self._check_dest()
+            self.people = self._paired_people()
+            self.distractors = photos_in(self.strangers) if self.strangers else []
+            self.target = read_file(settings.target) if settings.target else None
+            # ASR is fairer against a photo that the method never saw.
+            self.judged_target = read_file(settings.second_target) if settings.second_target else self.target
+            self.firsts = [photos[0] for photos in self.people.values()]
+            self.seconds = [photos[1] for photos in self.people.values()]
+            self.linked = self.seconds[: settings.linked]
+            self.groups: dict[str, str] = {}
+            if settings.labels and settings.by:
+                self.groups = labels_for([entry.path for entry in self.firsts], read_file(settings.labels), settings.by)
+            self.given = self._given(self.images) if self.images else {}
+
+    def prepare(self, announce: bool = False) -> None:
+        fetch_missing(self.pack.files, announce)
+        check_request(self.settings.options.model_copy(update={"method": "age-plus"}))  # what all runs share
+        for run in self.runs:
+            if run.protects:
+                check_request(run.options, self.target)
+        if self.judged_target is not None:
+            target_face(self.pack, self.judged_target)
+        with as_usage_error():
+            if shared := [path for path, digest in self.digests.items() if digest in self._distractor_digests]:
+                raise UsageError(f"{shared[0]} is among the distractors too, which must all be other people.")
+
+    @cached_property
+    def digests(self) -> dict[str, str]:
+        paths = (entry.path for photos in self.people.values() for entry in photos)
+        return {path: sha256(self.source.read(path)) for path in paths}
+
+    @cached_property
+    def models(self) -> list[str]:
+        return sorted(map(weights.digest, self.pack.files))
+
+    @cached_property
+    def thresholds(self) -> dict[str, float]:
+        calibrated = {name: RECOGNISERS[name].threshold(self.settings.protocol) for name in self.pack.roles}
+        return calibrated | self.settings.thresholds
+
+    @cached_property
+    def yardstick(self) -> str:
+        """Changes with anything that a saved file is measured by or against."""
+        target = self.judged_target and sha256(self.judged_target)
+        photos = [self.digests, sorted(self._distractor_digests), target]
+        return key_of([photos, self.models, self.thresholds, self.settings.protocol, MEASURE_VERSION])
+
+    @cached_property
+    def _distractor_digests(self) -> set[str]:
+        return {sha256(self.strangers.read(entry.path)) for entry in self.distractors} if self.strangers else set()
+
+    def _check_dest(self) -> None:
+        for source in filter(None, (self.source, self.strangers, self.images)):
+            if source.storage.relative(self.dest.uri) is not None:
+                raise UsageError(f"DEST lies in {source.storage.uri}, which is only read: choose a folder outside it.")
+        self.dest.check(self.source)
+
+    def _paired_people(self) -> dict[str, list[Entry]]:
+        everyone = people_in(self.source)
+        paired = [(person, photos) for person, photos in everyone.items() if len(photos) > 1]
+        if len(paired) < (wanted := self.settings.people or 2):
+            raise UsageError(
+                f"Of the {len(everyone)} people in {self.source.uri}, {len(paired)} have two or more photos, "
+                f"and this takes {wanted}: one photo is protected, and compared with the others."
+            )
+        return dict(paired[: self.settings.people])
+
+    def _given(self, images: Source) -> dict[str, str]:
+        """Another tool's output for each photo that has one."""
+        folders: dict[PurePosixPath, list[str]] = {}
+        for entry in photos_in(images):
+            folders.setdefault(PurePosixPath(entry.path).parent, []).append(entry.path)
+        given = {}
+        for path in (entry.path for entry in (*self.firsts, *self.linked)):
+            originals = [entry.path for entry in self.people[person_of(path)]]
+            near = folders.get(PurePosixPath(path).parent, ())
+            found = [name for name in near if _made_from(name, originals) == _stem(path)]
+            if len(found) > 1:  # some tools write beside the original
+                found = [name for name in found if images.read(name) != self.source.read(path)] or found[:1]
+            if len(found) > 1:
+                raise UsageError(f"Both {found[0]} and {found[1]} in {images.uri} could be made from {path}: keep one.")
+            given |= dict.fromkeys([path], found[0]) if found else {}
+        if not any(entry.path in given for entry in self.firsts):
+            raise UsageError(f"{images.uri} must have DATASET's folders and names, such as {self.firsts[0].path}.")
+        return given
+
+
+def sha256(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
+
+
+def _stem(path: str) -> str:
+    return PurePosixPath(path).stem
+
+
+def _made_from(output: str, originals: Sequence[str]) -> str | None:
+    """The longest stem that the output's name is, or starts with as in 1_cloaked.png."""
+    starts = (_stem(path) for path in originals)
+    fitting = (stem for stem in starts if f"{_stem(output)}.".startswith((f"{stem}.", f"{stem}_", f"{stem}-")))
+    return max(fitting, key=len, default=None)

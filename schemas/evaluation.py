@@ -1,0 +1,89 @@
+"""What `agefm evaluate` is asked, and the tables it writes. Never rename, retype or drop a column."""
+
+import pyarrow as pa
+from pydantic import BaseModel, Field, NonNegativeInt
+
+from agefm.schemas.manifest import FORMAT_VERSION
+from agefm.schemas.settings import Settings
+from agefm_core.models.specs import Protocol
+from agefm_core.options import MethodName, Strength
+
+
+class EvaluationSettings(Settings):
+    methods: tuple[MethodName, ...] = ()  # none: `method`, unless there are `images`
+    strengths: tuple[Strength, ...] = ()
+    people: int | None = Field(None, ge=2)
+    linked: NonNegativeInt | None = None
+    distractors: str | None = None
+    labels: str | None = None
+    by: str | None = None
+    protocol: Protocol = "aligned"
+    leave_one_out: bool = False
+    hold_out: tuple[str, ...] = ()
+    second_target: str | None = None
+    images: str | None = None
+
+
+class Report(BaseModel):
+    text: str
+    dest: str
+    failed: int  # files that could not be protected or read
+
+
+def _table(**columns: pa.DataType) -> pa.Schema:
+    return pa.schema({**columns, "format_version": pa.int16()}, metadata={"agefm_format": str(FORMAT_VERSION)})
+
+
+_TEXT, _NUMBER, _COUNT = pa.string(), pa.float64(), pa.int32()
+_RUN = dict.fromkeys(("run", "method", "strength", "held_out", "protocol"), _TEXT)
+_COPY = {
+    "path": _TEXT,
+    "status": _TEXT,
+    "reason": _TEXT,
+    "source_sha256": _TEXT,
+    "output_sha256": _TEXT,
+    "output": _TEXT,
+    "target": _TEXT,
+    "attempts": _COUNT,
+    "budget": _NUMBER,
+    "faces": _COUNT,
+    "core_seconds": _NUMBER,
+}
+_FACE = {
+    "person": _TEXT,
+    **_COPY,
+    "released": pa.bool_(),
+    "linked_released": pa.bool_(),
+    "psnr": _NUMBER,
+    "ssim": _NUMBER,
+    "gallery_size": _COUNT,
+}
+_SCORE = {
+    "recogniser": _TEXT,
+    "role": _TEXT,
+    "view": _TEXT,
+    "threshold": _NUMBER,
+    "detected": pa.bool_(),
+    "owner_similarities": pa.list_(_NUMBER),
+    "target_similarity": _NUMBER,
+    "clean_target_similarity": _NUMBER,
+    "linked_similarity": _NUMBER,
+    "rank": _COUNT,
+}
+
+# Below runs/<run>/, a file for each shard. A later call finds its finished work there.
+COPIES = _table(**_COPY)
+MEASURES = _table(key=_TEXT, **_FACE, scores=pa.list_(pa.struct(_SCORE)))
+DISTANCES = _table(key=_TEXT, measure=_TEXT, value=_NUMBER, n=_COUNT, note=_TEXT)
+
+# At the top of DEST, for the latest call.
+FACES = _table(**_RUN, **_FACE, group=_TEXT)
+SCORES = _table(**_RUN, person=_TEXT, **_SCORE)
+SUMMARY = _table(
+    **_RUN,
+    **dict.fromkeys(("scope", "group", "recogniser", "role", "view", "measure"), _TEXT),
+    **dict.fromkeys(("value", "low", "high"), _NUMBER),
+    n=_COUNT,
+    undetected=_COUNT,
+    note=_TEXT,
+)
