@@ -44,8 +44,8 @@ class Worker:
         self._start()
 
     def _start(self) -> None:
-        actor_class = ray.remote(num_cpus=self._size.threads, num_gpus=self._size.gpus)(Bench)
-        self._actor: Any = actor_class.remote(max(1, self._size.threads))
+        actor_class: Any = ray.remote(num_cpus=self._size.threads, num_gpus=self._size.gpus)(Bench)
+        self._actor = actor_class.remote(max(1, self._size.threads))
         self._started = self._actor.call.remote(bool)
 
     def is_placed(self) -> bool:

@@ -3,6 +3,7 @@
 import logging
 import os
 import signal
+import socket
 import subprocess
 import sys
 import tempfile
@@ -11,6 +12,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 from unittest.mock import patch
+from urllib.parse import urlsplit
 
 import psutil
 
@@ -33,8 +35,11 @@ def ray_cluster() -> Iterator[None]:
 def _existing(address: str) -> Iterator[None]:
     with ExitStack() as stack:
         try:
+            url = urlsplit(address if "://" in address else f"//{address}")
+            if url.port:  # Ray itself would keep trying for many minutes
+                socket.create_connection((url.hostname, url.port), timeout=10).close()
             stack.enter_context(_connected(address))
-        except (ConnectionError, ValueError) as error:
+        except (OSError, ValueError) as error:
             raise UsageError(f"RAY_ADDRESS is {address}, where no Ray answers: start it or unset it.") from error
         yield
 

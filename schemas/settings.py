@@ -16,7 +16,7 @@ from agefm_core.options import Options
 class Settings(Options):
     model_config = ConfigDict(allow_inf_nan=False)
 
-    target: str | None = Field(None, min_length=1)  # a photo of the person to resemble
+    target: str | None = Field(default=None, min_length=1)  # a photo of the person to resemble
     include: tuple[str, ...] = ()
     exclude: tuple[str, ...] = ()
     prune: bool = False

@@ -3,6 +3,7 @@
 import json
 import shutil
 import signal
+import socket
 import subprocess
 import sys
 import time
@@ -133,6 +134,17 @@ def test_a_killed_command_leaves_no_process_and_the_next_one_goes_on(tmp_path, c
             time.sleep(0.5)
     assert done.keys() == {"plan", "tidy", "align", "parse", "mask", "invert", "attack", "score", "commit", "fid"}
     assert [source.id for source in done["attack"].task_inputs["step"]] == [done["invert"].id]
+
+
+def test_a_ray_that_is_not_there_is_a_wrong_call(tmp_path, servers):
+    write(tmp_path, {"in/a.jpg": photo("coffee")})
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        environment = servers | {"RAY_ADDRESS": f"127.0.0.1:{closed.getsockname()[1]}"}
+        command = Command("protect", "in", "out", "--pack", "builtin", folder=tmp_path, environment=environment)
+        status, output = command.finish()
+    assert status == 2
+    assert "where no Ray answers" in output
 
 
 def test_deployments_name_real_flows():
