@@ -25,7 +25,7 @@ class Phase:
     parts: tuple[Part, ...]
     steps: int
     rule: SignRule | LookRule
-    objective: Objective = Objective()
+    objective: Objective
     ramps_attribute: bool = False
 
 

@@ -8,18 +8,19 @@ from agefm_core.methods.rules import SignRule
 CANVAS = Canvas("ffhq", 256, roundness=16, feather=0.06)
 EPSILON, EPSILON_STEP, NOISE_STEPS = 16 / 255, 2 / 255, 50
 ETA, ETA_STEP, LATENT_STEPS = 0.1, 0.02, 10
+EQUATION_1 = Objective()
 
 
-def _noise(mask: MaskKind, objective: Objective | None = None, momentum: float = 0) -> Phase:
+def _noise(mask: MaskKind, objective: Objective = EQUATION_1, momentum: float = 0) -> Phase:
     rule = SignRule(EPSILON_STEP / EPSILON, momentum)
-    return Phase((Noise(EPSILON, mask),), NOISE_STEPS, rule, objective or Objective())
+    return Phase((Noise(EPSILON, mask),), NOISE_STEPS, rule, objective)
 
 
 def _method(*phases: Phase) -> Method:
     return Method(CANVAS, (Attempt(1, phases),))
 
 
-_AGE = Phase((Latent(ETA, CANVAS.size),), LATENT_STEPS, SignRule(ETA_STEP / ETA), ramps_attribute=True)
+_AGE = Phase((Latent(ETA, CANVAS.size),), LATENT_STEPS, SignRule(ETA_STEP / ETA), EQUATION_1, ramps_attribute=True)
 _TIP_IM = Objective(away_from_owner=1, far_enough=-1, views=Views(zoom=0.05, turn=0.1, shift=0.05, perspective=0.05))
 
 METHODS = {
