@@ -6,7 +6,7 @@ from statistics import NormalDist
 Z_95 = NormalDist().inv_cdf(0.975)
 
 
-def wilson_interval(successes: int, trials: int) -> tuple[float, float]:
+def wilson_interval(successes: float, trials: int) -> tuple[float, float]:
     """The 95% interval, which unlike the normal one stays honest at 0% and 100%. No trials leave all of [0, 1] open."""
     if not 0 <= successes <= trials:
         raise ValueError(f"There cannot be {successes} successes in {trials} trials.")
