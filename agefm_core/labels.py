@@ -20,13 +20,13 @@ Row = tuple[int, list[str]]  # its line, and its cells
 
 def labels_for(paths: Sequence[str], file: bytes, column: str) -> dict[str, str]:
     """The label of each photo that has one, in lower case. A row for a photo wins over one for its folder."""
-    place, rows = _table(file, _fold(column))
+    place, rows = _table(file, column)
     by_name: dict[str, tuple[int, str]] = {}
     key = _key_column(rows, paths, place)
     spellings = {name for path in paths for name in _names_of(path)}
     loose = {_plain_number(name): name for name in spellings}
     for line, cells in rows:
-        name, label = _as_path(cells[key]), _plain_number(cells[place])
+        name, label = _as_path(cells[key]), _as_label(cells[place])
         name = name if name in spellings else loose.get(_plain_number(name), "")
         if name and label not in _NO_VALUE and by_name.setdefault(name, (line, label))[1] != label:
             raise UsageError(
@@ -42,7 +42,7 @@ def labels_for(paths: Sequence[str], file: bytes, column: str) -> dict[str, str]
 def two_classes(labels: dict[str, str], column: str, positive: str = "") -> dict[str, bool]:
     """Who has the attribute. Of more than two numbers, the highest third has it and the lowest third has not."""
     if positive:
-        classes = {path: label == _plain_number(_fold(positive)) for path, label in labels.items()}
+        classes = {path: label == _as_label(_fold(positive)) for path, label in labels.items()}
     else:
         values = {path: _number(label, column) for path, label in labels.items()}
         ranked = sorted(values.values())
@@ -75,15 +75,19 @@ def _table(file: bytes, column: str) -> tuple[int, list[Row]]:
         readings = [_rows(text, separator) for separator in _SEPARATORS]
     except (UnicodeDecodeError, csv.Error) as error:
         raise UsageError("The labels file is not a table in UTF-8 text: save it as CSV UTF-8.") from error
-    rows = max(readings, key=lambda rows: (any(column in cells for _, cells in rows), sum(len(c) for _, c in rows)))
+
+    def places(cells: list[str]) -> list[int]:
+        return [at for at, cell in enumerate(cells) if cell.replace("_", " ") == _fold(column).replace("_", " ")]
+
+    rows = max(readings, key=lambda rows: (any(places(cells) for _, cells in rows), sum(len(c) for _, c in rows)))
     for at, (line, header) in enumerate(rows):
-        if header.count(column) > 1:
+        if len(found := places(header)) > 1:
             raise UsageError(f"Line {line} of the labels file has two columns called {column}: rename one.")
-        if column in header:
+        if found:
             body = [(line, cells) for line, cells in rows[at + 1 :] if cells != header]
             if long := next((line for line, cells in body if any(cells[len(header) :])), None):
                 raise UsageError(f"Line {long} of the labels file has more cells than the header: quote its values.")
-            return header.index(column), [(line, [*cells, *[""] * len(header)][: len(header)]) for line, cells in body]
+            return found[0], [(line, [*cells, *[""] * len(header)][: len(header)]) for line, cells in body]
     widest = max((cells for _, cells in rows), key=lambda cells: sum(map(bool, cells)), default=[])
     raise UsageError(f"The labels file has no column {column}. Its header is: {', '.join(widest) or 'empty'}.")
 
@@ -115,11 +119,15 @@ def _names_of(path: str) -> tuple[str, ...]:
 
 
 def _fold(text: str) -> str:
-    return " ".join(unicodedata.normalize("NFC", text).casefold().split())
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
 def _as_path(cell: str) -> str:
     return cell.replace("\\", "/").removeprefix("./").rstrip("/")
+
+
+def _as_label(cell: str) -> str:
+    return _plain_number(cell.removesuffix("."))
 
 
 def _plain_number(text: str) -> str:

@@ -20,6 +20,7 @@ from agefm.tasks.copies import make_copies
 from agefm.tasks.distances import MEASURES, Features, compared, distances, is_due, read_features
 from agefm.tasks.measure import References, enrol, measure, read_references, read_targets
 from agefm.tasks.results import results
+from agefm.tasks.sheet import draw_sheet
 from agefm.tasks.stages import Step
 
 
@@ -44,7 +45,9 @@ def evaluate_flow(
             crew.run("Reading the clean photos", photos, read_references, request, clean)
             _measure(crew, request, [store for store in stores if store.to_measure()], clean)
             _compare_sets(crew, request, stores, clean)
-        return results(request, stores)
+        report = results(request, stores)
+        draw_sheet(request, stores)
+    return report
 
 
 def _measure(crew: "_Crew", request: EvaluationRequest, stores: list[RunStore], clean: References) -> None:
@@ -92,7 +95,7 @@ class _Crew(ExitStack):
         size, patience = self._pool.size, self._request.settings.patience
         shards = Shards(entries, len(entries), size.workers, size.smallest_shard)
         with progress(label, len(entries), self._shown) as advance:
-            for shard, error in self._pool.map(lambda *place: task(Step(*place, patience), *args), shards):
+            for shard, error in self._pool.map(lambda worker, part: task(Step(worker, part, patience), *args), shards):
                 if error:
                     yield shard.entries[0], error
                 advance(len(shard.entries))

@@ -115,7 +115,7 @@ class EvaluationRequest:
         folders: dict[PurePosixPath, list[str]] = {}
         for entry in photos_in(images):
             folders.setdefault(PurePosixPath(entry.path).parent, []).append(entry.path)
-        given = {}
+        given: dict[str, str] = {}
         for path in (entry.path for entry in (*self.firsts, *self.linked)):
             originals = [entry.path for entry in self.people[person_of(path)]]
             near = folders.get(PurePosixPath(path).parent, ())

@@ -12,7 +12,7 @@ from agefm_core.options import MethodName, Strength
 class EvaluationSettings(Settings):
     methods: tuple[MethodName, ...] = ()  # none: `method`, unless there are `images`
     strengths: tuple[Strength, ...] = ()
-    people: int | None = Field(None, ge=2)
+    people: int | None = Field(default=None, ge=2)
     linked: NonNegativeInt | None = None
     distractors: str | None = None
     labels: str | None = None

@@ -10,12 +10,10 @@ from agefm.infra.evaluation_store import RunStore
 from agefm.infra.source import Source
 from agefm.tasks.stages import Step, plain_task, shard_task
 from agefm_core.errors import UsageError
-from agefm_core.evaluation.figures import UNUSABLE
+from agefm_core.evaluation.figures import RELEASED, UNUSABLE
 from agefm_core.evaluation.scoring import Gallery, Reading, Row
 from agefm_core.evaluation.similarity import Vectors
 from agefm_core.faces.detection import Detection
-
-_RELEASED = ("protected", "given")
 
 
 class References:
@@ -85,8 +83,8 @@ def _row(store: RunStore, gallery: Gallery, readings: dict[str, Reading], copy: 
     linked = readings.get(second["path"]) if second else None
     scores = gallery.scores(person, reading, linked, copy.get("target"), store.run.roles)
     return row | {
-        "released": copy["status"] in _RELEASED,
-        "linked_released": second["status"] in _RELEASED if second and linked else None,
+        "released": copy["status"] in RELEASED,
+        "linked_released": second["status"] in RELEASED if second and linked else None,
         "psnr": reading.psnr,
         "ssim": reading.ssim,
         "scores": [score | {"threshold": store.request.thresholds[score["recogniser"]]} for score in scores],

@@ -9,13 +9,13 @@ from agefm.infra.evaluation_store import RunStore, write_rows
 from agefm.schemas.evaluation import FACES, SCORES, SUMMARY, Report
 from agefm.tasks.distances import distance_figures
 from agefm.tasks.stages import plain_task
-from agefm_core.evaluation.figures import UNUSABLE, figures
+from agefm_core.evaluation.figures import RELEASED, UNUSABLE, figures
 from agefm_core.evaluation.runs import Run
 from agefm_core.evaluation.scoring import Row
 from agefm_core.evaluation.tables import Tables
 
 _PROTOCOLS = {"aligned": "each file is detected and aligned afresh", "whole-frame": "the FFHQ frame, only resized"}
-_MEASURED = ("protected", "weak", "given", UNUSABLE)
+_MEASURED = (*RELEASED, "weak", UNUSABLE)
 
 
 @plain_task
@@ -72,7 +72,7 @@ def _notes(request: EvaluationRequest, faces: dict[Run, list[Row]], summary: dic
         if lacking := Counter(face["status"] for face in faces[run] if face["status"] not in _MEASURED):
             counts = ", ".join(f"{count} {status}" for status, count in lacking.items())
             yield f"- {run.name} has no file for some people, who count as not released: {counts}."
-    if len(request.linked) < len(request.people):
+    if 0 < len(request.linked) < len(request.people):
         yield f"- Linked: the first {len(request.linked)} people only, and everyone in the clean row."
     if any("held_out" not in run.roles.values() for run in changed):
         yield f"- The {request.pack.name} pack has no held-out recogniser, so its methods have no black-box figures."

@@ -87,14 +87,14 @@ class Examiner:
         if rgb.shape == original.shape:
             return Portrait(rgb, specimen.face), original
         face = labelled_face(self.finder, rgb)
-        return face and Portrait(rgb, face), None
+        return Portrait(rgb, face) if face else None, None
 
     def _crops(self, portrait: Portrait | None, recognisers: Sequence[str]) -> Crops:
-        """Empty where the detector has lost the face. The papers' protocol keeps the frame and does not detect."""
-        if portrait and self.protocol == "aligned":
-            (face,), _ = self.finder.find_again(portrait.rgb, [portrait.face])
-            portrait = face and Portrait(portrait.rgb, face)
-        return crops_of(portrait, recognisers, self.protocol) if portrait else {}
+        """Empty where the detector has lost the face. The papers' protocol keeps the frame where it was."""
+        if not portrait or not (face := self.finder.find_again(portrait.rgb, [portrait.face])[0][0]):
+            return {}
+        seen = Portrait(portrait.rgb, face) if self.protocol == "aligned" else portrait
+        return crops_of(seen, recognisers, self.protocol)
 
 
 def _look_crop(portrait: Portrait, protocol: Protocol = "aligned") -> Pixels:

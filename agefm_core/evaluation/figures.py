@@ -9,6 +9,7 @@ from agefm_core.evaluation.scoring import SAVED, Row
 from agefm_core.metrics.rates import wilson_interval
 
 UNUSABLE = "unusable"  # the status of a person whose clean photos make no pair
+RELEASED = ("protected", "given")
 
 
 def figures(faces: Sequence[Row]) -> Iterator[Row]:

@@ -68,7 +68,7 @@ def plan_runs(
     left_out = dict.fromkeys([None if roles[name] == "held_out" else name for name in hold_out] or [None])
     runs = []
     for method in dict.fromkeys(methods):
-        unguided = {} if method.startswith("age") else {"attributes": {}, "directions": None}
+        unguided: dict[str, object] = {} if method.startswith("age") else {"attributes": {}, "directions": None}
         for strength in dict.fromkeys(strengths or [options.strength]) if method == "age-plus" else ["balanced"]:
             chosen = {"method": method, "strength": strength, "on_weak": "keep", "keep_faceless": False} | unguided
             for name in sorted(left_out, key=bool):

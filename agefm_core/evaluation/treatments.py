@@ -28,7 +28,7 @@ def jpeg(portrait: Portrait, quality: int) -> Portrait:
 
 def half_size(portrait: Portrait) -> Portrait:
     rgb, face = portrait
-    box, landmarks, corners = (points / 2 - 0.25 for points in (face.box, face.landmarks, face.corners))
+    box, landmarks, corners = ((xy / 2 - 0.25).astype(np.float32) for xy in (face.box, face.landmarks, face.corners))
     return Portrait(
         np.asarray(Image.fromarray(rgb).reduce(2)), replace(face, box=box, landmarks=landmarks, corners=corners)
     )
@@ -52,7 +52,7 @@ def purify(portrait: Portrait, generator: Generator) -> Portrait:
     width, height = (8 * max(1, round(side * shrink / 8)) for side in size)
     reduced = np.asarray(Image.fromarray(head).resize((width, height)))
     restored = generator.decode(generator.encode([reduced]))[0].permute(1, 2, 0).mul(255).round().byte()
-    head[:] = Image.fromarray(restored.cpu().numpy()).resize(size)
+    head[:] = np.asarray(Image.fromarray(restored.cpu().numpy()).resize(size))
     return portrait._replace(rgb=rgb)
 
 

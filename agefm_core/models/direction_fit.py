@@ -33,7 +33,7 @@ def codes_of(generator: Generator, photo: Pixels, face: Detection) -> Direction:
     codes = {}
     for name, (canvas, size) in latent_canvases().items():
         whole = crop(photo, frame_of(face, canvas.alignment), canvas.size)
-        reduced = np.asarray(cv2.resize(whole, (size, size), interpolation=cv2.INTER_AREA))
+        reduced = np.asarray(cv2.resize(whole, (size, size), interpolation=cv2.INTER_AREA), np.uint8)
         codes[name] = generator.encode([reduced, reduced[:, ::-1]]).cpu().numpy()
     return codes
 

@@ -74,7 +74,7 @@ def evaluate(
         from agefm.flows.evaluate import evaluate_flow
 
         report = evaluate_flow(names.escape(dataset), names.escape(dest), settings, show_progress=True)
-    echo(f"{report.text}\n\nThese tables and their rows are in {report.dest}")
+    echo(f"{report.text}\n\nThese tables, their rows and a contact sheet are in {report.dest}")
     if report.failed:
         raise Exit(1)
 
