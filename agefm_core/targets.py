@@ -11,7 +11,7 @@ from agefm_core.request import load_finder, target_face
 
 # A decoy of like age, sex and build is reached with a smaller, more natural change. With fewer to draw from,
 # two photos of one person would often get the same decoy and could be linked.
-NEAREST_DECOYS = 39
+NEAREST_DECOYS = 16
 
 
 class Targets:

@@ -39,7 +39,7 @@ class Attempt:
 class Method:
     canvas: Canvas
     attempts: tuple[Attempt, ...]  # a face that fails its check goes on to the next
-    margin: float = 0  # how far below its threshold a surrogate must put the original; see `verdict.limit_of`
+    margin: float = 0  # how far below its threshold a surrogate must put the original
 
     @property
     def parts(self) -> tuple[Part, ...]:

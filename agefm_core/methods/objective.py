@@ -20,6 +20,11 @@ class Views:
     shift: float = 0
     perspective: float = 0
     mirror: bool = False
+    softening: float = 0  # the largest blur, as sigma in canvas pixels
+
+    def soften(self, image: Tensor, random: torch.Generator) -> Tensor:
+        quarters = int(torch.randint(5, (), generator=random)) if self.softening else 0
+        return blur(image, self.softening * quarters / 4) if quarters else image
 
     def draw(self, random: torch.Generator, count: int) -> Tensor:
         """One view for a whole batch, so that a face's result does not depend on its companions."""
@@ -40,7 +45,7 @@ class Objective:
     away_from_owner: float = 0
     far_enough: float = -0.2  # the cosine with the original below which moving away earns nothing
     views: Views = Views()
-    equal_say: bool = False  # each surrogate's gradient is scaled to one size, so the touchiest does not lead
+    by_say: bool = False  # scales each surrogate's gradient to its spec's `say`, so that the touchiest does not lead
 
     def loss(self, recogniser: Recogniser, embeddings: Tensor, originals: Tensor, targets: Tensor | None) -> Tensor:
         loss = self.away_from_owner * (_cosine(recogniser, embeddings, originals) - self.far_enough).relu()
@@ -55,10 +60,10 @@ class Objective:
         total = torch.zeros_like(image)
         for index, surrogate in enumerate(surrogates):
             view = self.views.draw(random, step + index).to(scene.device)
-            embeddings = surrogate(scene.crop_for(surrogate, image, view))
+            embeddings = surrogate(scene.crop_for(surrogate, self.views.soften(image, random), view))
             loss = self.loss(surrogate, embeddings, scene.originals(surrogate), scene.targets(surrogate))
             (gradient,) = torch.autograd.grad(loss.sum(), image)
-            total += gradient / rms(blur(gradient, 1)) if self.equal_say else gradient
+            total += gradient * (surrogate.spec.say / rms(blur(gradient, 1))) if self.by_say else gradient
         return total
 
 

@@ -29,17 +29,15 @@ class LookRule:
     """Smooth steps inside a ball that grows or shrinks until the face has lost `allowance` of its SSIM."""
 
     allowance: float
-    first_step: float = 0.45
-    last_step: float = 0.15
+    first_step: float  # as a share of the radius
+    last_step: float = 0.2
     momentum: float = 0.5
-    look_weight: float = 0.3  # turns each step away from where the change shows most
-    squared_error_weight: float = 0  # counts plain brightness change against the allowance too
+    look_weight: float = 0.35  # turns each step away from where the change shows most
 
     def steer(self, gradient: Tensor, image: Tensor, unchanged: Tensor, values: Values) -> tuple[Tensor, Tensor]:
         """The gradient with the look's own added, and the radius at which the allowance would be spent."""
         image = image.detach().requires_grad_()
-        squared_error = (image - unchanged).square().mean((1, 2, 3), keepdim=True)
-        spent = structural_change(unchanged, image) + self.squared_error_weight * squared_error
+        spent = structural_change(unchanged, image)
         (look_gradient,) = torch.autograd.grad(spent.sum(), image)
         spent = spent.detach()
         started = spent > 1e-6

@@ -28,6 +28,7 @@ class RecogniserSpec:
     std: Channels = (0.5, 0.5, 0.5)
     metric: Literal["cosine", "euclidean"] = "cosine"  # a Euclidean model's similarity is 1 - distance
     prefers_bfloat16: bool = True
+    say: float = 1  # its weight among the surrogates: more accurate models teach more that carries over
 
     def threshold(self, protocol: Protocol = "aligned") -> float:
         """The similarity that 1% of pairs of strangers exceed."""
@@ -48,6 +49,7 @@ RECOGNISERS = {
             "facenet:load",
             size=160,
             std=(128 / 255, 128 / 255, 128 / 255),
+            say=0.7,
         ),
         RecogniserSpec(
             "mobilefacenet",
@@ -56,8 +58,8 @@ RECOGNISERS = {
             mean=(0.485, 0.456, 0.406),
             std=(0.229, 0.224, 0.225),
         ),
-        RecogniserSpec("edgeface-xs", catalogue.EDGEFACE_XS, "edgeface:load_xs"),
-        RecogniserSpec("edgeface-xxs", catalogue.EDGEFACE_XXS, "edgeface:load_xxs", prefers_bfloat16=False),
+        RecogniserSpec("edgeface-xs", catalogue.EDGEFACE_XS, "edgeface:load_xs", say=1.4),
+        RecogniserSpec("edgeface-xxs", catalogue.EDGEFACE_XXS, "edgeface:load_xxs", prefers_bfloat16=False, say=1.4),
         RecogniserSpec(
             "dlib",
             catalogue.DLIB_RESNET,
