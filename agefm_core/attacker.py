@@ -83,7 +83,9 @@ class Attacker:
             due = [subject for subject in subjects if subject in waiting and subject.attempts == attempt]
             for at in range(0, len(due), step):
                 group = due[at : at + step]
-                scene = Scene(group, self.device, self.panel.protocol, self.generator, self.attribute)
+                scene = Scene(
+                    group, self.device, self.panel.protocol, self.generator, self.attribute, self.method.canvas.as_light
+                )
                 images = run_attempt(self.method, scene, self.panel.surrogates, self.seed)
                 if self.can_try_again(group[0]):
                     forecast = self.panel.likely_to_pass(scene, images)

@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+import cv2
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -12,10 +14,12 @@ from agefm_core.methods.scene import Scene
 from agefm_core.methods.subject import Embeddings, Subject
 from agefm_core.models.recogniser import Recogniser, load_recogniser
 from agefm_core.models.specs import Protocol
-from agefm_core.results import Role, Score
+from agefm_core.results import FaceStatus, Role, Score
 
 Crops = dict[str, Pixels]  # one face, by recogniser
 ROUNDING_MARGIN = 0.01  # covers bfloat16, so that no face passes that the model in float32 would match
+_MARGIN_SCALE = {"cosine": 1, "euclidean": 0.5}  # dlib's similarities span half the range
+SMEAR = 0.09  # a blur that leaves nobody recognisable, as sigma over the crop's side
 
 
 @dataclass(frozen=True)
@@ -36,9 +40,11 @@ class Panel:
         for name, role in roles.items():
             recogniser = load_recogniser(name, device)
             threshold = thresholds[name] if name in thresholds else recogniser.spec.threshold(protocol)
-            limit = threshold - max(ROUNDING_MARGIN, margin if role == "surrogate" else 0)
+            own_margin = margin * _MARGIN_SCALE[recogniser.spec.metric] if role == "surrogate" else 0
+            limit = threshold - max(ROUNDING_MARGIN, own_margin)
             self.seats.append(Seat(recogniser, role, threshold, None if role == "held_out" else limit))
         self.surrogates = [seat.recogniser for seat in self.seats if seat.role == "surrogate"]
+        self.judges = [seat.recogniser for seat in self.seats if seat.limit is not None]
 
     def crops(self, photo: Pixels, face: Detection) -> Crops:
         return {seat.recogniser.name: seat.recogniser.crop(photo, face, self.protocol) for seat in self.seats}
@@ -49,6 +55,20 @@ class Panel:
         recognisers = [seat.recogniser for seat in self.seats]
         columns = {one.name: one.embed([face[one.name] for face in faces]) for one in recognisers}
         return [{name: column[row] for name, column in columns.items()} for row in range(len(faces))]
+
+    def limits(self, original: Embeddings, indistinct: Crops | None) -> dict[str, float]:
+        """The most similarity to the original that passes, for each recogniser with a say.
+
+        A blurred, tiny or half-hidden face matches anything as poor as itself, so no change of identity could bring
+        it under the usual limit. Given its crops, it has to become as unlike itself as a featureless smear of it is.
+        """
+        limits = {seat.recogniser.name: seat.limit for seat in self.seats if seat.limit is not None}
+        if indistinct:
+            (smear,) = self.embed([{name: _smeared(crop) for name, crop in indistinct.items()}])
+            for recogniser in self.judges:
+                name = recogniser.name
+                limits[name] = max(limits[name], float(recogniser.similarity(smear[name], original[name])))
+        return limits
 
     def scores(self, subject: Subject, saved: Embeddings) -> tuple[Score, ...]:
         return tuple(self._score(seat, subject, saved[seat.recogniser.name]) for seat in self.seats)
@@ -61,7 +81,7 @@ class Panel:
             name,
             seat.role,
             seat.threshold,
-            seat.limit,
+            subject.limits.get(name),
             original_similarity=float(compare(saved, original)),
             target_similarity=None if target is None else float(compare(saved, target)),
             clean_target_similarity=None if target is None else float(compare(original, target)),
@@ -70,17 +90,20 @@ class Panel:
     @torch.no_grad()
     def likely_to_pass(self, scene: Scene, images: Tensor) -> list[bool]:
         """A forecast from the canvases, which saves encoding a photo only to see it fail. Never a verdict."""
-        passes = [
-            seat.recogniser.similarity(
-                seat.recogniser(scene.crop_for(seat.recogniser, images)), scene.originals(seat.recogniser)
-            )
-            <= seat.limit
-            for seat in self.seats
-            if seat.limit is not None
-        ]
+        passes = []
+        for recogniser in self.judges:
+            embeddings = recogniser(scene.crop_for(recogniser, images))
+            limits = images.new_tensor([subject.limits[recogniser.name] for subject in scene.subjects])
+            passes.append(recogniser.similarity(embeddings, scene.originals(recogniser)) <= limits)
         return torch.stack(passes).all(0).tolist()
 
 
-def passed(scores: Iterable[Score]) -> bool:
-    verdicts = [score.passed for score in scores if score.passed is not None]
-    return bool(verdicts) and all(verdicts)
+def _smeared(crop: Pixels) -> Pixels:
+    return np.asarray(cv2.GaussianBlur(crop, (0, 0), SMEAR * len(crop)))
+
+
+def status_of(scores: Iterable[Score]) -> FaceStatus:
+    judges = [score for score in scores if score.limit is not None]
+    if not judges or not all(score.passed for score in judges):
+        return "weak"
+    return "indistinct" if any(score.matches_original for score in judges) else "protected"

@@ -30,7 +30,7 @@ from agefm_core.targets import Targets
 from agefm_core.verdict import face_results, faceless_result, photo_result
 
 MAX_FACES = 500
-SMALLEST_FACE = 12  # pixels; see docs/detection.md
+SMALLEST_FACE, SMALLEST_CLEAR_FACE = 7, 20  # pixels; measured by benchmarks/poor_faces.py
 SPARE_SAVES = 4  # beyond one for each attempt: for covers, and for faces that show only in a saved copy
 
 
@@ -168,7 +168,14 @@ class Protector:
     def _identify(self, crops: dict[Subject, Crops]) -> None:
         for subject, embeddings in zip(crops, self.panel.embed(list(crops.values())), strict=True):
             subject.original = embeddings
+            subject.limits = self.panel.limits(
+                embeddings, None if self._is_clear(subject.detection) else crops[subject]
+            )
             subject.target = self.targets.choose(subject)
+
+    def _is_clear(self, face: Detection) -> bool:
+        needed = PACKS[self.options.pack].clear_confidence
+        return needed is None or (face.confidence >= needed and face.size >= SMALLEST_CLEAR_FACE)
 
     def _latecomers(self, job: Job, faces: list[Detection]) -> list[Subject]:
         """Prepares faces that the detector saw only in the saved copy."""

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 Status = Literal["protected", "weak", "no_face", "skipped", "failed"]
-FaceStatus = Literal["protected", "weak", "covered", "too_small"]
+FaceStatus = Literal["protected", "indistinct", "weak", "covered", "too_small"]
 Role = Literal["surrogate", "checker", "held_out"]
 
 

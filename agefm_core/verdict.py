@@ -6,7 +6,7 @@ from agefm_core.methods.method import Method
 from agefm_core.methods.subject import Subject
 from agefm_core.metrics.look import psnr, ssim
 from agefm_core.options import Options
-from agefm_core.panel import Panel, passed
+from agefm_core.panel import Panel, status_of
 from agefm_core.photos.encode import encode
 from agefm_core.photos.photo import Photo
 from agefm_core.results import FaceResult, PhotoResult
@@ -30,7 +30,7 @@ def face_results(job: Job, copy: SavedCopy, panel: Panel, method: Method) -> dic
         results[subject] = FaceResult(
             _box(face),
             face.confidence,
-            "covered" if covered else "protected" if passed(scores) else "weak",
+            "covered" if covered else status_of(scores),
             attempts=subject.attempts,
             budget=method.attempts[subject.attempts - 1].budget,
             target=subject.target.name if subject.target and not covered else None,

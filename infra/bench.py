@@ -2,7 +2,6 @@
 
 import errno
 import hashlib
-import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
@@ -23,8 +22,6 @@ _NAME_ERRORS = (errno.ENAMETOOLONG, errno.ENOTDIR, errno.EISDIR, errno.EEXIST, e
 
 class Bench:
     def __init__(self, threads: int) -> None:
-        # Before torch loads. Threads that spin while they wait are many times slower on a machine with other work.
-        os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
         self._threads = threads
         self._protectors: dict[tuple[str, bytes | None, Experiment], Protector] = {}
         self._inception: Callable[..., Floats] | None = None

@@ -22,6 +22,15 @@ _POLL_SECONDS = 0.1
 # In a row, for each worker.
 _MOST_FAILED_LOADS = 4
 _MOST_FAILED_SHARDS = 50  # well above what it takes to corner a few bad photos
+_ACTOR_ENVIRONMENT = {
+    # Threads that spin while they wait are many times slower on a machine with other work.
+    "OMP_WAIT_POLICY": "PASSIVE",
+    # Batches shrink as faces pass. Keeping each size's kernels, and freed memory, makes a step 30% cheaper.
+    "ONEDNN_PRIMITIVE_CACHE_CAPACITY": "8192",
+    "LRU_CACHE_CAPACITY": "8192",
+    "MALLOC_MMAP_THRESHOLD_": str(1 << 27),
+    "MALLOC_TRIM_THRESHOLD_": str(1 << 30),
+}
 
 
 class WorkerFailed(Exception):
@@ -44,7 +53,8 @@ class Worker:
         self._start()
 
     def _start(self) -> None:
-        actor_class: Any = ray.remote(num_cpus=self._size.threads, num_gpus=self._size.gpus)(Bench)
+        needs: dict[str, Any] = {"num_cpus": self._size.threads, "num_gpus": self._size.gpus}
+        actor_class: Any = ray.remote(**needs, runtime_env={"env_vars": _ACTOR_ENVIRONMENT})(Bench)
         self._actor = actor_class.remote(max(1, self._size.threads))
         self._started = self._actor.call.remote(bool)
 

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from agefm_core.arrays import Floats, Pixels
 from agefm_core.faces.geometry import Frame, relative_to, side_of, square_to_pixels, transform, window_of
 
+_BLACK = np.float32(8)  # keeps the noise in deep shadow from being amplified
 _STRIP_PIXELS = 1 << 21  # bounds the memory that a face filling a 200 MP photo takes
 
 
@@ -19,6 +20,7 @@ class Edit:
 
     change: Floats  # side x side x 3, added to RGB from 0 to 255
     flow: Floats | None = None  # side x side x 2: each pixel reads from this far away, in the frame's units
+    as_light: bool = False  # each pixel takes a share of the change in proportion to its brightness
 
 
 def patches(photo: Pixels, frame: Frame, edit: Edit) -> Iterator[tuple[int, int, Floats]]:
@@ -32,18 +34,31 @@ def patches(photo: Pixels, frame: Frame, edit: Edit) -> Iterator[tuple[int, int,
     change = cv2.resize(edit.change, (side, side), interpolation=cv2.INTER_AREA)
     height, width = original.shape[:2]
     rows = max(1, _STRIP_PIXELS // width)
+    shrink = side_of(frame) / side
+    ambient = _ambient(original, shrink) if edit.as_light and shrink > 1.5 else None
     for top in range(0, height, rows):
-        strip = original[top : top + rows]
-        to_strip = relative_to((slice(top, None), slice(0, None))) @ to_window
-        patch = _spread(change, to_strip, strip, cv2.INTER_CUBIC).clip(change.min(), change.max())
+        strip = pixels = original[top : top + rows]
+        to_strip = relative_to((slice(top, None), slice(0, None)))
+        patch = _spread(change, to_strip @ to_window, strip, cv2.INTER_CUBIC).clip(change.min(), change.max())
         if edit.flow is not None:
-            shift = _spread((edit.flow @ frame[:2, :2].T).astype(np.float32), to_strip, strip, cv2.INTER_LINEAR)
-            moved = shift.any(axis=2, keepdims=True)
+            shift = _spread(
+                edit.flow @ frame[:2, :2].T.astype(np.float32), to_strip @ to_window, strip, cv2.INTER_LINEAR
+            )
             shift[..., 0] += np.arange(width, dtype=np.float32)
             shift[..., 1] += np.arange(top, top + len(strip), dtype=np.float32)[:, None]
-            warped = cv2.remap(original, shift, None, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)  # type: ignore[call-overload]
-            patch += moved * (warped.astype(np.float32) - strip)
-        yield window[0].start + top, window[1].start, patch
+            pixels = cv2.remap(original, shift, np.empty(0), cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
+        if ambient is not None:
+            whole_window = np.array([[width / 2, 0, (width - 1) / 2], [0, height / 2, (height - 1) / 2], [0, 0, 1]])
+            around = _spread(ambient, to_strip @ whole_window, strip, cv2.INTER_LINEAR)
+            patch *= ((cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY) + _BLACK) / (around + _BLACK)).clip(max=2)[..., None]
+        yield window[0].start + top, window[1].start, patch + pixels - strip
+
+
+def _ambient(window: Pixels, shrink: float) -> Floats:
+    """The brightness at the change's own resolution. Dividing by it keeps lashes and brows dark instead of hazy."""
+    side = max(1, round(max(window.shape[:2]) / shrink))
+    grey = cv2.resize(cv2.cvtColor(window, cv2.COLOR_RGB2GRAY), (side, side), interpolation=cv2.INTER_AREA)
+    return np.asarray(cv2.GaussianBlur(grey.astype(np.float32), (0, 0), 1))
 
 
 def _spread(field: NDArray, frame: Frame, onto: NDArray, interpolation: int) -> Floats:

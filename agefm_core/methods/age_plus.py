@@ -8,11 +8,12 @@ from agefm_core.methods.parts import Latent, Part, Shading, Warp
 from agefm_core.methods.rules import LookRule
 from agefm_core.options import Strength
 
-CANVAS = Canvas("face", 128, roundness=3, feather=0.2)
+CANVAS = Canvas("face", 128, roundness=3, feather=0.2, as_light=True)
 GENERATOR_SIZE = 96
-UNIT_ALLOWANCE = 0.037  # the SSIM that a budget of 1 may cost
-FIRST_STEPS, RETRY_STEPS = 12, 4
+UNIT_ALLOWANCE = 0.035  # the SSIM that a budget of 1 may cost
 VIEWS = Views(zoom=0.04, turn=0.04, shift=0.03, mirror=True, softening=0.7)
+# A face that has failed three times is seldom aligned the same way twice, and hiding its owner is all that counts.
+LAST_RESORT = Objective(0, 1, far_enough=0, views=Views(zoom=0.1, turn=0.12, shift=0.08, softening=0.7), by_say=True)
 
 
 class Ladder(NamedTuple):
@@ -23,22 +24,27 @@ class Ladder(NamedTuple):
 
 LADDERS: dict[Strength, Ladder] = {
     "subtle": Ladder((0.6, 0.8, 1.05, 1.4, 1.9), margin=0.03, towards_target=0.5),
-    "balanced": Ladder((1, 1.3, 1.7, 2.2, 2.8), margin=0.17, towards_target=0.7),
-    "strong": Ladder((1.8, 2.2, 2.7, 3.3, 4), margin=0.22, towards_target=1.0),
+    "balanced": Ladder((1, 1.3, 1.7, 2.2, 2.8), margin=0.15, towards_target=0.7),
+    "strong": Ladder((1.7, 2, 2.3, 2.6, 3), margin=0.2, towards_target=1.0),
 }
 
 
 def age_plus(strength: Strength, has_generator: bool) -> Method:
     # The budgets set each part's share. How much there is to share is up to the look rule.
-    parts: tuple[Part, ...] = (Shading(2.5 / 255, cells=64), Warp(0.2, cells=16))
+    parts: tuple[Part, ...] = (Shading(1.7 / 255, cells=64), Warp(0.2, cells=16))
     if has_generator:
-        parts += (Latent(0.045, GENERATOR_SIZE, colour=0.3),)
+        parts += (Latent(0.045, GENERATOR_SIZE, colour=0.5),)
     ladder = LADDERS[strength]
-    objective = Objective(ladder.towards_target, away_from_owner=1, views=VIEWS, by_say=True)
-
-    def attempt(budget: float, steps: int, first_step: float) -> Attempt:
-        return Attempt(budget, (Phase(parts, steps, LookRule(budget * UNIT_ALLOWANCE, first_step), objective),))
-
-    first, *later = ladder.budgets
-    attempts = attempt(first, FIRST_STEPS, 0.55), *(attempt(budget, RETRY_STEPS, 0.3) for budget in later)
-    return Method(CANVAS, attempts, ladder.margin)
+    usual = Objective(ladder.towards_target, away_from_owner=1, views=VIEWS, by_say=True)
+    steps = (
+        (12, 0.55, usual),
+        (4, 0.3, usual),
+        (4, 0.3, usual),
+        (6, 0.4, LAST_RESORT),
+        (6, 0.4, LAST_RESORT),
+    )
+    attempts = (
+        Attempt(budget, (Phase(parts, count, LookRule(budget * UNIT_ALLOWANCE, first_step), objective),))
+        for budget, (count, first_step, objective) in zip(ladder.budgets, steps, strict=True)
+    )
+    return Method(CANVAS, tuple(attempts), ladder.margin)

@@ -15,6 +15,11 @@ def rms(batch: Tensor) -> Tensor:
     return batch.square().mean((1, 2, 3), keepdim=True).sqrt() + 1e-20
 
 
+def brightness(images: Tensor) -> Tensor:
+    red, green, blue = images.split(1, dim=1)
+    return 0.299 * red + 0.587 * green + 0.114 * blue
+
+
 @cache
 def _filter(size: int, device: torch.device, sigma: float | None) -> Tensor:
     distance = (torch.arange(size)[:, None] - torch.arange(size)).abs()

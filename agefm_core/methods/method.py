@@ -16,6 +16,7 @@ class Canvas:
     size: int
     roundness: float
     feather: float
+    as_light: bool = False  # the change acts as light does: it spares the pupils and scales the photo's fine detail
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from agefm_core.arrays import Floats
 from agefm_core.faces.paste import Edit
 from agefm_core.methods.filters import rms
 from agefm_core.methods.method import Method, Phase
@@ -29,18 +30,21 @@ class Fields:
             if part.moves_pixels:
                 flow = field if flow is None else flow + field
             else:
-                change = change + field
+                change = change + (field * scene.beside_pupils if scene.as_light else field)
         return Fields(change, flow)
 
     def render(self, scene: Scene) -> Tensor:
         difference = self.change if self.flow is None else self.change + scene.warped(self.flow)
         return (scene.image + scene.as_pasted(difference)).clamp(0, 1)
 
-    def edits(self) -> list[Edit]:
-        changes = (self.change * 255).permute(0, 2, 3, 1).contiguous().cpu().numpy()
-        if self.flow is None:
-            return [Edit(change) for change in changes]
-        return list(map(Edit, changes, self.flow.permute(0, 2, 3, 1).contiguous().cpu().numpy()))
+    def edits(self, as_light: bool) -> list[Edit]:
+        changes = _arrays(self.change * 255)
+        flows = [None] * len(changes) if self.flow is None else _arrays(self.flow)
+        return [Edit(change, flow, as_light) for change, flow in zip(changes, flows, strict=True)]
+
+
+def _arrays(batch: Tensor) -> list[Floats]:
+    return list(batch.permute(0, 2, 3, 1).contiguous().cpu().numpy())
 
 
 def run_attempt(method: Method, scene: Scene, surrogates: Sequence[Recogniser], seed: int) -> Tensor:
@@ -54,7 +58,7 @@ def run_attempt(method: Method, scene: Scene, surrogates: Sequence[Recogniser], 
         held = nothing.plus((p for p in method.parts if p.name in values and p not in phase.parts), values, scene)
         values |= _run_phase(phase, scene, held, values, surrogates, random)
     fields = held.plus(phase.parts, values, scene)
-    for index, (subject, edit) in enumerate(zip(subjects, fields.edits(), strict=True)):
+    for index, (subject, edit) in enumerate(zip(subjects, fields.edits(scene.as_light), strict=True)):
         subject.values = {name: value[index] for name, value in values.items()}
         subject.edit = edit
         subject.attempts += 1
@@ -73,7 +77,7 @@ def _run_phase(
         values = {name: value.detach().requires_grad_() for name, value in values.items()}
         image = held.plus(phase.parts, values, scene, step / phase.steps if phase.ramps_attribute else 1).render(scene)
         gradient = phase.objective.gradient(scene, image, surrogates, random, step)
-        gradient, radius = phase.rule.steer(gradient, image, unchanged, values)
+        gradient, radius = phase.rule.steer(gradient, scene, image, unchanged, values)
         gradients = torch.autograd.grad(image, list(values.values()), gradient)
         for (name, value), slope in zip(values.items(), gradients, strict=True):
             velocities[name] = phase.rule.momentum * velocities[name] + slope / rms(slope)

@@ -7,10 +7,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from agefm_core.methods.filters import brightness
 from agefm_core.methods.scene import Scene
 
 MaskKind = Literal["none", "texture", "hair", "contrast"]
-_LUMA = (0.299, 0.587, 0.114)
 
 
 def _enlarge(field: Tensor, size: int) -> Tensor:
@@ -62,14 +62,13 @@ class Latent(Part):
         code = scene.latent + value * self.budget
         if scene.attribute is not None:
             code = code + ramp * scene.attribute
-        change = scene.generator.decode(code) - scene.reconstruction
-        grey = (change * change.new_tensor(_LUMA).view(1, 3, 1, 1)).sum(1, keepdim=True)
-        return _enlarge(torch.lerp(grey, change, self.colour * scene.colourful), scene.size)
+        change = _enlarge(scene.generator.decode(code) - scene.reconstruction, scene.size)
+        return torch.lerp(brightness(change) * scene.tint, change, self.colour * scene.colourful)
 
 
 @dataclass(frozen=True)
 class Shading(Part):
-    """A smooth grey field, strongest where the face's own contrast hides it."""
+    """A smooth field of light and shade, strongest where the face's own contrast hides it."""
 
     cells: int
     mask: MaskKind = "contrast"
@@ -78,7 +77,7 @@ class Shading(Part):
         return 1, self.cells, self.cells
 
     def field(self, value: Tensor, scene: Scene, ramp: float) -> Tensor:
-        return _enlarge(value, scene.size) * self.budget * scene.mask
+        return _enlarge(value, scene.size) * self.budget * scene.mask * scene.tint
 
 
 @dataclass(frozen=True)

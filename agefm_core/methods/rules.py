@@ -6,8 +6,10 @@ import torch
 from torch import Tensor
 
 from agefm_core.methods.filters import rms, structural_change
+from agefm_core.methods.scene import Scene
 
 Values = dict[str, Tensor]  # by part
+_LARGEST_RADIUS = 8  # where a change does not show at all, the allowance would never be spent
 
 
 @dataclass(frozen=True)
@@ -17,7 +19,9 @@ class SignRule:
     step: float
     momentum: float = 0
 
-    def steer(self, gradient: Tensor, image: Tensor, unchanged: Tensor, values: Values) -> tuple[Tensor, Tensor]:
+    def steer(
+        self, gradient: Tensor, scene: Scene, image: Tensor, unchanged: Tensor, values: Values
+    ) -> tuple[Tensor, Tensor]:
         return gradient, image.new_ones(())
 
     def move(self, value: Tensor, velocity: Tensor, radius: Tensor, progress: float) -> Tensor:
@@ -32,18 +36,21 @@ class LookRule:
     first_step: float  # as a share of the radius
     last_step: float = 0.2
     momentum: float = 0.5
-    look_weight: float = 0.35  # turns each step away from where the change shows most
+    look_weight: float = 0.4  # turns each step away from where the change shows most
 
-    def steer(self, gradient: Tensor, image: Tensor, unchanged: Tensor, values: Values) -> tuple[Tensor, Tensor]:
+    def steer(
+        self, gradient: Tensor, scene: Scene, image: Tensor, unchanged: Tensor, values: Values
+    ) -> tuple[Tensor, Tensor]:
         """The gradient with the look's own added, and the radius at which the allowance would be spent."""
         image = image.detach().requires_grad_()
         spent = structural_change(unchanged, image)
         (look_gradient,) = torch.autograd.grad(spent.sum(), image)
-        spent = spent.detach()
-        started = spent > 1e-6
+        share = spent.detach() / (self.allowance * scene.tolerance)
         size = torch.stack([rms(value.detach()) for value in values.values()]).mean(0)
-        radius = torch.where(started, size * (self.allowance / spent).sqrt(), 1).clamp(max=4)
-        return gradient / rms(gradient) + started * self.look_weight * look_gradient / rms(look_gradient), radius
+        radius = torch.where(share > 1e-4, size / share.sqrt(), 1).clamp(max=_LARGEST_RADIUS)
+        # At full weight from the start, the look would keep a face with noisy gradients from using its allowance.
+        weight = self.look_weight * share.clamp(max=1)
+        return gradient / rms(gradient) + weight * look_gradient / rms(look_gradient), radius
 
     def move(self, value: Tensor, velocity: Tensor, radius: Tensor, progress: float) -> Tensor:
         step = self.first_step + (self.last_step - self.first_step) * progress

@@ -1,7 +1,7 @@
 """A batch of faces as tensors, and the crops that recognisers would take from it."""
 
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import cv2
@@ -10,11 +10,25 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from agefm_core.faces.geometry import Alignment, frame_of, side_of
+from agefm_core.faces.geometry import Alignment, frame_of, side_of, transform
+from agefm_core.methods.filters import blur, brightness
 from agefm_core.methods.subject import Subject
 from agefm_core.models.generator import Generator
 from agefm_core.models.recogniser import Recogniser, to_tensor
 from agefm_core.models.specs import Protocol
+from agefm_core.networks.tuning import has_bfloat16
+
+_TINT_SIGMA = 4
+_IRIS = 0.1  # its radius, over the distance between the eyes
+_SMALL_FACE = 32  # pixels
+_USUAL_REACH = 0.6  # the share of its canvas that a lone face may change
+
+
+@cache
+def _square(size: int, device: torch.device) -> tuple[Tensor, ...]:
+    """x and y of each pixel's centre, in a frame's units."""
+    axis = (torch.arange(size, device=device) * 2 + 1) / size - 1
+    return torch.meshgrid(axis, axis, indexing="xy")
 
 
 class Scene:
@@ -25,9 +39,10 @@ class Scene:
         protocol: Protocol,
         generator: Generator | None,
         attribute: Tensor | None,
+        as_light: bool,
     ) -> None:
         self.subjects, self.device, self.protocol = subjects, device, protocol
-        self.generator, self.attribute = generator, attribute
+        self.generator, self.attribute, self.as_light = generator, attribute, as_light
         self.image = to_tensor([subject.canvas for subject in subjects], device).contiguous()
         self.size = self.image.shape[-1]
         self.region = self._gather(lambda subject: subject.region)[:, None]
@@ -56,6 +71,32 @@ class Scene:
         off_plane = torch.linalg.eigvalsh(colours @ colours.mT / self.size**2)[:, 0].clamp_min(0).sqrt()
         return ((off_plane * 255 - 0.4) / 0.4).clamp(0, 1).view(-1, 1, 1, 1)
 
+    @cached_property
+    def tint(self) -> Tensor:
+        """The local colour at unit brightness. Darkening along it keeps the hue, where plain grey would redden skin."""
+        colour = blur(self.image, _TINT_SIGMA) + 0.02
+        return colour / brightness(colour)
+
+    @cached_property
+    def beside_pupils(self) -> Tensor:
+        """Weights that dip to 0 at each pupil. A lightened pupil looks blind, and two can differ."""
+
+        def eyes(subject: Subject) -> Any:
+            return transform(np.linalg.inv(subject.frame), subject.detection.landmarks[:2])
+
+        centres = self._gather(eyes)[..., None, None]  # face, eye, axis
+        x, y = _square(self.size, self.device)
+        spacing = torch.linalg.vector_norm(centres[:, :1] - centres[:, 1:], dim=2).clamp_min(0.1)
+        distance = torch.hypot(x - centres[:, :, 0], y - centres[:, :, 1]) / spacing
+        return (1 - torch.exp(-((distance / _IRIS) ** 4))).prod(1, keepdim=True)
+
+    @cached_property
+    def tolerance(self) -> Tensor:
+        """Scales the allowance: up for a face so small that a change hardly shows, down for one partly out of reach."""
+        smallness = self._gather(lambda subject: np.clip(_SMALL_FACE / subject.detection.size, 1, 4))
+        reach = (self.region.mean((1, 2, 3)) / _USUAL_REACH).clamp(0.3, 1)
+        return (smallness * reach).view(-1, 1, 1, 1)
+
     def warped(self, flow: Tensor) -> Tensor:
         """What moving the pixels adds to the image."""
         enlarged, grid, unmoved = self._warp_base
@@ -74,7 +115,9 @@ class Scene:
 
     def as_pasted(self, difference: Tensor) -> Tensor:
         """A face with fewer pixels than the canvas cannot hold all of a change."""
-        return difference if self._resampling is None else self._resampling @ difference @ self._resampling.mT
+        if (resampling := self._resampling) is None:
+            return difference
+        return (resampling @ difference.to(resampling.dtype) @ resampling.mT).float()
 
     @cached_property
     def _resampling(self) -> Tensor | None:
@@ -85,7 +128,7 @@ class Scene:
 
         if all(side_of(subject.frame) >= self.size for subject in self.subjects):
             return None
-        return self._gather(down_and_up)[:, None]
+        return self._gather(down_and_up)[:, None].to(torch.bfloat16 if has_bfloat16(self.device) else torch.float32)
 
     def crop_for(self, recogniser: Recogniser, image: Tensor, view: Tensor | None = None) -> Tensor:
         """The recogniser's crop of `image`, differentiable. `view` is a 3x3 distortion of the crop."""
@@ -94,8 +137,7 @@ class Scene:
             self._frames[alignment] = self._gather(lambda s: np.linalg.inv(s.frame) @ frame_of(s.detection, alignment))
         frames = self._frames[alignment] if view is None else self._frames[alignment] @ view
         size = recogniser.spec.size
-        axis = (torch.arange(size, device=self.device) * 2 + 1) / size - 1
-        x, y = torch.meshgrid(axis, axis, indexing="xy")
+        x, y = _square(size, self.device)
         points = frames @ torch.stack([x, y, torch.ones_like(x)]).flatten(1)
         grid = (points[:, :2] / points[:, 2:]).mT.reshape(-1, size, size, 2)
         return functional.grid_sample(image, grid, align_corners=False)

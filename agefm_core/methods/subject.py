@@ -32,6 +32,7 @@ class Subject:
 
     # Set by align, parse, mask and invert, in this order, where the method needs them.
     original: Embeddings = field(default_factory=dict)
+    limits: dict[str, float] = field(default_factory=dict)  # by recogniser: the most similarity to `original`
     target: Target | None = None
     region: Floats | None = None
     hair: NDArray[np.bool_] | None = None

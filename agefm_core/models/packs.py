@@ -18,6 +18,7 @@ class Pack:
     hair_parser: WeightFile | None = None
     generator: tuple[WeightFile, WeightFile] | None = None  # encoder, decoder
     decoy_sheets: tuple[WeightFile, ...] = ()
+    clear_confidence: float | None = None  # the detector's, below which a face is indistinct; None counts all as clear
 
     @property
     def files(self) -> tuple[WeightFile, ...]:
@@ -35,12 +36,13 @@ PACKS: dict[PackName, Pack] = {
             "facenet": "surrogate",
             "mobilefacenet": "surrogate",
             "edgeface-xs": "surrogate",
-            "dlib": "checker",
+            "dlib": "surrogate",
             "edgeface-xxs": "held_out",
         },
         catalogue.HAIR,
         (catalogue.TAEF2_ENCODER, catalogue.TAEF2_DECODER),
         (catalogue.DECOY_SHEET_4X8, catalogue.DECOY_SHEET_3X6),
+        clear_confidence=0.9,
     ),
     "builtin": Pack(
         "builtin", "dlib_faces", (catalogue.DLIB_5_POINTS, catalogue.DLIB_68_POINTS), {"dlib": "surrogate"}
