@@ -68,7 +68,7 @@ class Attacker:
     def invert(self, subjects: Sequence[Subject]) -> None:
         if subjects and self.generator and self.method.latent:
             size = (self.method.latent.size,) * 2
-            crops = [np.asarray(cv2.resize(s.canvas, size, interpolation=cv2.INTER_AREA)) for s in subjects]
+            crops = [np.asarray(cv2.resize(s.canvas, size, interpolation=cv2.INTER_AREA), np.uint8) for s in subjects]
             for subject, latent in zip(subjects, self.generator.encode(crops), strict=True):
                 subject.latent = latent
 

@@ -19,7 +19,8 @@ class Job:
     name: str
     source: bytes
     subjects: list[Subject] = field(default_factory=list)
-    left_alone: list[Detection] = field(default_factory=list)  # faces too small for any recogniser
+    too_small: list[Detection] = field(default_factory=list)  # for any recogniser
+    ignored: list[Detection] = field(default_factory=list)  # by an evaluation that measures one face alone
     covered: set[Subject] = field(default_factory=set)
     saved_crops: dict[Subject, Pixels] = field(default_factory=dict)
     saves: int = 0
@@ -27,7 +28,7 @@ class Job:
 
     @property
     def detections(self) -> list[Detection]:
-        return [*(subject.detection for subject in self.subjects), *self.left_alone]
+        return [*(subject.detection for subject in self.subjects), *self.too_small, *self.ignored]
 
 
 @dataclass

@@ -18,8 +18,8 @@ def _box(face: Detection) -> tuple[float, float, float, float]:
     return left, top, right, bottom
 
 
-def _left_alone(job: Job) -> list[FaceResult]:
-    return [FaceResult(_box(face), face.confidence, "too_small") for face in job.left_alone]
+def _too_small(job: Job) -> list[FaceResult]:
+    return [FaceResult(_box(face), face.confidence, "too_small") for face in job.too_small]
 
 
 def face_results(job: Job, copy: SavedCopy, panel: Panel, method: Method) -> dict[Subject, FaceResult]:
@@ -48,7 +48,7 @@ def photo_result(job: Job, copy: SavedCopy, faces: list[FaceResult], options: Op
     if weak:
         judges = ", ".join(sorted({s.recogniser for face in weak for s in face.scores if s.passed is False}))
         cause, reason = "still_matches", f"{len(weak)} of {len(faces)} faces stayed too like the original for {judges}."
-    elif any(face not in job.left_alone for face in copy.new_faces):
+    elif any(face not in job.detections for face in copy.new_faces):
         cause, reason = "unchecked_face", "Each saved copy showed another face that had not been found before."
     return PhotoResult(
         "weak" if cause else "protected",
@@ -60,7 +60,7 @@ def photo_result(job: Job, copy: SavedCopy, faces: list[FaceResult], options: Op
         width=copy.width,
         height=copy.height,
         changes=copy.encoded.changes,
-        faces=(*faces, *_left_alone(job)),
+        faces=(*faces, *_too_small(job)),
     )
 
 
@@ -69,13 +69,13 @@ def faceless_result(job: Job, photo: Photo, options: Options) -> PhotoResult:
     encoded = encode(photo, options.format) if options.keep_faceless else None
     return PhotoResult(
         "no_face",
-        "faces_too_small" if job.left_alone else "no_face",
-        "The only faces found are too small for a recogniser." if job.left_alone else "No face was found.",
+        "faces_too_small" if job.too_small else "no_face",
+        "The only faces found are too small for a recogniser." if job.too_small else "No face was found.",
         data=encoded.data if encoded else None,
         source_format=photo.format,
         output_format=encoded.format if encoded else None,
         width=photo.width,
         height=photo.height,
         changes=encoded.changes if encoded else (),
-        faces=tuple(_left_alone(job)),
+        faces=tuple(_too_small(job)),
     )

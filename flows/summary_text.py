@@ -55,6 +55,8 @@ def _notes(summary: Summary) -> Iterator[str]:
         yield f"Moved to {folder}: {_many(summary.set_aside, 'file')} that agefm did not write, or that changed since."
     if covered := summary.faces.get("covered"):
         yield f"Painted over: {_many(covered, 'face')} that still matched."
+    if indistinct := summary.faces.get("indistinct"):
+        yield f"Indistinct: {_many(indistinct, 'face')} too poor for the usual check, passed under a looser limit."
     if small := summary.faces.get("too_small"):
         yield f"Too small for a recogniser: {_many(small, 'face')} in protected photos."
 

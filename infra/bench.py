@@ -14,7 +14,8 @@ from agefm_core.options import Options
 from agefm_core.results import PhotoResult
 
 if TYPE_CHECKING:
-    from agefm_core.protector import Experiment, Protector
+    from agefm_core.experiment import Experiment
+    from agefm_core.protector import Protector
 
 # Errors that come from one file's name. Any other, such as a full disk, would fail every photo and stops the run.
 _NAME_ERRORS = (errno.ENAMETOOLONG, errno.ENOTDIR, errno.EISDIR, errno.EEXIST, errno.EILSEQ, errno.EINVAL, errno.ELOOP)
@@ -40,7 +41,8 @@ class Bench:
 
     def load(self, options: Options, target: bytes | None, experiment: Mapping[str, Any] | None = None) -> None:
         """Chooses the protector for the stages that follow. Each is made once. `experiment` holds its fields."""
-        from agefm_core.protector import Experiment, Protector
+        from agefm_core.experiment import Experiment
+        from agefm_core.protector import Protector
 
         self.limit_threads()
         key = (options.model_dump_json(), target, Experiment(**experiment or {}))

@@ -13,9 +13,9 @@ from agefm_core.arrays import Floats
 from agefm_core.evaluation.examiner import Examiner, Specimen
 from agefm_core.evaluation.scoring import Reading
 from agefm_core.evaluation.similarity import Vectors
+from agefm_core.experiment import central_face
 from agefm_core.faces.detection import Detection
 from agefm_core.metrics.features import FeatureName
-from agefm_core.protector import central_face
 from agefm_core.results import FaceResult
 
 

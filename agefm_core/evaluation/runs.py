@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from typing import Literal
 
 from agefm_core.errors import UsageError
+from agefm_core.experiment import Experiment
 from agefm_core.models.packs import PACKS
 from agefm_core.models.specs import Protocol
 from agefm_core.options import MethodName, Options, Strength
-from agefm_core.protector import Experiment
 from agefm_core.results import Role
 
 CLEAN, IMAGES = "clean", "images"

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from agefm_core.arrays import Pixels
 from agefm_core.faces.detection import Detection
 
-Frame = NDArray[np.float64]
+Frame = NDArray[np.floating]
 Alignment = Literal["arcface", "dlib", "ffhq", "face"]
 
 ARCFACE_SIZE = 112
@@ -24,7 +24,7 @@ _DLIB_SIZE = 150
 _DLIB_POINTS = np.array([[110.957, 46.350], [89.606, 47.897], [37.058, 46.373], [58.409, 47.906], [74.011, 87.780]])
 # ArcFace's crop, widened and lowered so that it holds the whole head from hairline to chin.
 _AROUND_ARCFACE = np.array([[8 / 7, 0, 0], [0, 8 / 7, 0.04], [0, 0, 1]])
-_CORNERS = np.array([[-1.0, -1], [1, -1], [1, 1], [-1, 1]])
+CORNERS = np.array([[-1.0, -1], [1, -1], [1, 1], [-1, 1]])
 
 
 def square_to_pixels(size: int) -> Frame:
@@ -82,7 +82,7 @@ def side_of(frame: Frame) -> float:
 
 def window_of(frame: Frame, height: int, width: int, margin: float = 0) -> tuple[slice, slice]:
     """The rows and columns of the photo that the frame touches."""
-    corners = transform(frame, _CORNERS)
+    corners = transform(frame, CORNERS)
     left, top = np.clip(np.floor(corners.min(0) - margin), 0, (width, height)).astype(int)
     right, bottom = np.clip(np.ceil(corners.max(0) + margin) + 1, 0, (width, height)).astype(int)
     return slice(top, bottom), slice(left, right)
@@ -96,7 +96,7 @@ def relative_to(window: tuple[slice, slice]) -> Frame:
 def crop(photo: Pixels, frame: Frame, size: int) -> Pixels:
     """The frame's content, black beyond the photo's edge. Large faces are averaged down, never skipped over."""
     shrink = side_of(frame) / size
-    window = window_of(frame, *photo.shape[:2], margin=2 * max(shrink, 1))
+    window = window_of(frame, photo.shape[0], photo.shape[1], margin=2 * max(shrink, 1))
     region: NDArray = photo[window]
     if not region.size:
         return np.zeros((size, size, 3), np.uint8)

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from agefm_core.arrays import Floats, Pixels
-from agefm_core.faces.geometry import Frame, relative_to, side_of, square_to_pixels, transform, window_of
+from agefm_core.faces.geometry import CORNERS, Frame, relative_to, side_of, square_to_pixels, transform, window_of
 
 _BLACK = np.float32(8)  # keeps the noise in deep shadow from being amplified
 _STRIP_PIXELS = 1 << 21  # bounds the memory that a face filling a 200 MP photo takes
@@ -37,7 +37,8 @@ def patches(photo: Pixels, frame: Frame, edit: Edit) -> Iterator[tuple[int, int,
     shrink = side_of(frame) / side
     ambient = _ambient(original, shrink) if edit.as_light and shrink > 1.5 else None
     for top in range(0, height, rows):
-        strip = pixels = original[top : top + rows]
+        strip = original[top : top + rows]
+        pixels: NDArray = strip
         to_strip = relative_to((slice(top, None), slice(0, None)))
         patch = _spread(change, to_strip @ to_window, strip, cv2.INTER_CUBIC).clip(change.min(), change.max())
         if edit.flow is not None:
@@ -70,6 +71,6 @@ def footprint(frame: Frame, height: int, width: int) -> tuple[int, int, NDArray[
     """The top, left and mask of the pixels inside a frame."""
     rows, columns = window = window_of(frame, height, width)
     mask = np.zeros((rows.stop - rows.start, columns.stop - columns.start), np.uint8)
-    corners = transform(relative_to(window) @ frame, np.array([[-1.0, -1], [1, -1], [1, 1], [-1, 1]]))
+    corners = transform(relative_to(window) @ frame, CORNERS)
     cv2.fillConvexPoly(mask, corners.round().astype(np.int32), 1)
     return rows.start, columns.start, mask.astype(bool)

@@ -13,7 +13,7 @@ GENERATOR_SIZE = 96
 UNIT_ALLOWANCE = 0.035  # the SSIM that a budget of 1 may cost
 VIEWS = Views(zoom=0.04, turn=0.04, shift=0.03, mirror=True, softening=0.7)
 # A face that has failed three times is seldom aligned the same way twice, and hiding its owner is all that counts.
-LAST_RESORT = Objective(0, 1, far_enough=0, views=Views(zoom=0.1, turn=0.12, shift=0.08, softening=0.7), by_say=True)
+LAST_RESORT = Objective(0, 1, far_enough=-0.1, views=Views(zoom=0.1, turn=0.12, shift=0.08, softening=0.7), by_say=True)
 
 
 class Ladder(NamedTuple):

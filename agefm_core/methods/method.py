@@ -16,7 +16,7 @@ class Canvas:
     size: int
     roundness: float
     feather: float
-    as_light: bool = False  # the change acts as light does: it spares the pupils and scales the photo's fine detail
+    as_light: bool = False  # the change acts as light does: skin tone, pupils and fine detail are kept
 
 
 @dataclass(frozen=True)

@@ -26,11 +26,11 @@ class Fields:
     def plus(self, parts: Iterable[Part], values: Values, scene: Scene, ramp: float = 1) -> "Fields":
         change, flow = self.change, self.flow
         for part in parts:
-            field = part.field(values[part.name], scene, ramp) * scene.region
+            field = part.field(values[part.name], scene, ramp)
             if part.moves_pixels:
-                flow = field if flow is None else flow + field
+                flow = field * scene.region + (0 if flow is None else flow)
             else:
-                change = change + (field * scene.beside_pupils if scene.as_light else field)
+                change = change + scene.region * (scene.lighting(field) if scene.as_light else field)
         return Fields(change, flow)
 
     def render(self, scene: Scene) -> Tensor:

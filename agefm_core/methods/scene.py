@@ -18,7 +18,7 @@ from agefm_core.models.recogniser import Recogniser, to_tensor
 from agefm_core.models.specs import Protocol
 from agefm_core.networks.tuning import has_bfloat16
 
-_TINT_SIGMA = 4
+_TINT_SIGMA, _TONE_SIGMA = 4, 14  # canvas pixels
 _IRIS = 0.1  # its radius, over the distance between the eyes
 _SMALL_FACE = 32  # pixels
 _USUAL_REACH = 0.6  # the share of its canvas that a lone face may change
@@ -77,8 +77,12 @@ class Scene:
         colour = blur(self.image, _TINT_SIGMA) + 0.02
         return colour / brightness(colour)
 
+    def lighting(self, change: Tensor) -> Tensor:
+        """The change without what would alter the skin's tone or the pupils."""
+        return (change - blur(change, _TONE_SIGMA)) * self._beside_pupils
+
     @cached_property
-    def beside_pupils(self) -> Tensor:
+    def _beside_pupils(self) -> Tensor:
         """Weights that dip to 0 at each pupil. A lightened pupil looks blind, and two can differ."""
 
         def eyes(subject: Subject) -> Any:

@@ -6,19 +6,22 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from agefm_core import intake, saving
 from agefm_core import protector as protector_module
-from agefm_core import saving
 from agefm_core.errors import UsageError
+from agefm_core.experiment import Experiment
 from agefm_core.faces.geometry import crop, frame_of
 from agefm_core.faces.paste import footprint
 from agefm_core.models import catalogue
 from agefm_core.models.packs import PACKS
 from agefm_core.models.weights import locate
 from agefm_core.options import Options
+from agefm_core.panel import status_of
 from agefm_core.photos.decode import decode
 from agefm_core.photos.encode import encode
-from agefm_core.protector import Experiment, Protector
+from agefm_core.protector import Protector
 from agefm_core.request import check_request
+from agefm_core.results import Score
 from agefm_core.samples import sample_path
 
 UNREACHABLE = {"dlib": -0.99}
@@ -86,13 +89,14 @@ def test_the_verdict_comes_from_the_saved_bytes(monkeypatch):
     assert result.faces[0].scores[0].original_similarity > 0.9
 
 
-def test_a_face_that_fails_gets_a_larger_budget():
+def test_a_face_that_fails_gets_a_larger_budget(monkeypatch):
     source = saved(portrait())
     (easy,) = protect(source).faces
-    (hard,) = protect(source, thresholds=UNREACHABLE).faces
-    assert easy.attempts < hard.attempts
-    assert easy.budget < hard.budget
-    assert easy.scores[0].original_similarity > hard.scores[0].original_similarity
+    spoilt_once = [decode(source)]
+    monkeypatch.setattr(saving, "encode", lambda photo, format: encode(spoilt_once.pop() if spoilt_once else photo))
+    (hard,) = protect(source).faces
+    assert (hard.status, hard.attempts) == ("protected", easy.attempts + 1)
+    assert hard.budget > easy.budget
 
 
 def test_a_weak_photo_is_kept_or_covered_only_on_request():
@@ -135,6 +139,55 @@ def test_a_face_that_the_detector_loses_is_still_compared(monkeypatch):
     assert (result.status, result.faces[0].found_again) == ("weak", False)
 
 
+def test_only_a_poor_face_is_held_to_the_limit_of_its_smear(model_dir):
+    protector = Protector(Options())
+    sharp, blurred = protector.align(
+        [("a", saved(portrait())), ("b", saved(portrait().resize((36, 36), Image.Resampling.LANCZOS)))]
+    ).subjects
+    usual = {seat.recogniser.name: seat.limit for seat in protector.panel.seats if seat.role != "held_out"}
+    assert sharp.limits == usual
+    assert all(seat.limit < seat.threshold for seat in protector.panel.seats if seat.limit is not None)
+    assert blurred.limits != usual
+    assert all(usual[name] <= limit < 0.9 for name, limit in blurred.limits.items())
+
+
+@pytest.mark.parametrize(
+    ("limit", "similarity", "status"),
+    [(0.1, 0.05, "protected"), (0.1, 0.15, "weak"), (0.5, 0.4, "indistinct"), (0.5, 0.6, "weak"), (None, 0, "weak")],
+)
+def test_a_face_is_called_protected_only_under_every_threshold(limit, similarity, status):
+    held_out = Score("held", "held_out", 0.2, None, 0.99, None, None)
+    assert status_of([Score("judge", "surrogate", 0.2, limit, similarity, None, None), held_out]) == status
+
+
+@pytest.mark.parametrize(
+    ("format", "mode"),
+    [
+        ("JPEG", "CMYK"),
+        ("JPEG", "L"),
+        ("PNG", "P"),
+        ("WEBP", "RGBA"),
+        ("TIFF", "RGB"),
+        ("HEIF", "RGB"),
+        ("AVIF", "RGB"),
+        ("BMP", "RGB"),
+        ("GIF", "P"),
+    ],
+)
+def test_the_protection_holds_in_each_format(format, mode):
+    source = saved(portrait().convert(mode), format)
+    result = protect(source)
+    assert (result.status, Image.open(io.BytesIO(result.data)).format) == ("protected", format)
+    assert np.linalg.norm(dlibs_own_descriptors(source) - dlibs_own_descriptors(result.data)) > 0.6
+
+
+def test_a_scan_lying_on_its_side_is_protected_and_stays_as_it_lay():
+    result = protect(saved(portrait().rotate(90)))
+    upright = saved(Image.open(io.BytesIO(result.data)).rotate(-90))
+    assert result.status == "protected"
+    assert np.linalg.norm(dlibs_own_descriptors(saved(portrait())) - dlibs_own_descriptors(upright)) > 0.6
+
+
 def test_bad_files_get_their_own_results_and_the_rest_go_on():
     jpeg = saved(portrait(), "JPEG")
     files = {
@@ -155,9 +208,9 @@ def test_a_protected_photo_is_not_changed_again():
 
 
 def test_too_many_faces_are_refused_and_too_small_ones_recorded(monkeypatch):
-    monkeypatch.setattr(protector_module, "MAX_FACES", 1)
+    monkeypatch.setattr(intake, "MAX_FACES", 1)
     assert (protect(saved(pair())).status, protect(saved(pair())).cause) == ("failed", "too_many_faces")
-    monkeypatch.setattr(protector_module, "SMALLEST_FACE", 500)
+    monkeypatch.setattr(intake, "SMALLEST_FACE", 500)
     result = protect(saved(portrait()))
     assert (result.status, result.cause, result.faces[0].status) == ("no_face", "faces_too_small", "too_small")
 

@@ -105,6 +105,17 @@ def test_strips_give_the_same_photo_as_one_piece(monkeypatch):
     np.testing.assert_allclose(pasted(photo, frame, edit), whole, atol=1.1)
 
 
+def test_a_change_that_acts_as_light_leaves_fine_dark_lines_dark():
+    frame = frame_at(250, 200, 320)
+    photo = np.full((HEIGHT, WIDTH, 3), 160, np.uint8)
+    photo[:, 250] = 10
+    lighter = (region_of(frame) * [30, 30, 30]).astype(np.float32)
+    plain, as_light = (pasted(photo, frame, Edit(lighter, as_light=flag))[200, :, 0] for flag in (False, True))
+    assert (plain[250], plain[220]) == pytest.approx((40, 190), abs=0.5)
+    assert as_light[250] < 15
+    assert as_light[220] == pytest.approx(190, abs=0.5)
+
+
 def test_a_region_leaves_the_neighbours_face_and_the_void_alone():
     frame, neighbour = frame_at(20, 200, 100), frame_at(55, 200, 100)
     alone, shared = region_of(frame)[SIZE // 2, :, 0], region_of(frame, [neighbour])[SIZE // 2, :, 0]
