@@ -24,7 +24,7 @@ class Ladder(NamedTuple):
 
 LADDERS: dict[Strength, Ladder] = {
     "subtle": Ladder((0.6, 0.8, 1.05, 1.4, 1.9), margin=0.03, towards_target=0.5),
-    "balanced": Ladder((1, 1.3, 1.7, 2.2, 2.8), margin=0.15, towards_target=0.7),
+    "balanced": Ladder((1, 1.3, 1.7, 2.2, 2.8), margin=0.15, towards_target=0.8),
     "strong": Ladder((1.7, 2, 2.3, 2.6, 3), margin=0.2, towards_target=1.0),
 }
 
