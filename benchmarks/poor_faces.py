@@ -1,9 +1,9 @@
-"""Are tiny, blurred and half-hidden faces recognised, before and after protection?
+"""Are tiny, blurred, cut and dark faces recognised, before and after protection?
 
     python -m benchmarks.poor_faces DATASET
 
-Spoils each person's first photo, protects it, and compares both with the person's second photo. This is the evidence
-for the smallest face that is protected, and for the limit that an indistinct face is held to.
+Spoils each person's first photo, protects it, and compares both, brightened, with the person's second photo.
+This is the evidence for the smallest face that is protected, and for the limit that an indistinct face is held to.
 """
 
 import io
@@ -24,7 +24,7 @@ from agefm_core.options import Options
 from agefm_core.photos.decode import decode
 from agefm_core.protector import Protector
 
-PEOPLE = 40
+PEOPLE = 30
 HELD_OUT = "edgeface-xxs"
 
 
@@ -50,6 +50,7 @@ SPOILERS: dict[str, Callable[[Pixels, Detection], Pixels]] = {
     **{f"{size} px": partial(shrunk, size) for size in (8, 10, 14, 24)},
     "out of focus": blurred,
     "cut at the nose": cut_at_the_nose,
+    "a tenth of the light": lambda pixels, face: pixels // 10,
 }
 
 
@@ -65,8 +66,9 @@ def main(dataset: Path) -> None:
 
     def face_in(data: bytes) -> tuple[Pixels, Detection] | None:
         photo = decode(data)
-        faces = protector.finder.find(photo.rgb)
-        return (photo.rgb, central_face(faces, photo.width, photo.height)) if faces else None
+        brightened = np.asarray(cv2.convertScaleAbs(photo.rgb, alpha=255 / np.percentile(photo.rgb, 99.5)))
+        faces = protector.finder.find(brightened)
+        return (brightened, central_face(faces, photo.width, photo.height)) if faces else None
 
     def matches(face: tuple[Pixels, Detection] | None, other: tuple[Pixels, Detection]) -> bool:
         if not face:

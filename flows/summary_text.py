@@ -6,7 +6,7 @@ from agefm.schemas.summary import Group, HeldOut, Summary
 from agefm_core.models.packs import PACKS
 
 _ADVICE = {
-    "weak": "A face still matches. Try --strength strong, or --on-weak cover to paint such faces over.",
+    "weak": "A face still matches. --on-weak cover paints such faces over; another --seed may pass some.",
     "no_face": "A detector can miss a face. Look through them; --keep-faceless copies them all.",
     "skipped": "These are never copied.",
     "failed": "The same command tries them again.",

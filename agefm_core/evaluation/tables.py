@@ -112,7 +112,7 @@ class Tables:
 
         runs = [run for run in self._changed if run.protects]
         names = list(runs[0].roles) if runs else []
-        title = "Not black-box: ASR / owner match on the surrogates and the checker, which shaped these files"
+        title = "Not black-box: ASR / owner match on the recognisers that shaped these files"
         return Table(title, ["Method", *names], [[run.label, *(cell(run, name) for name in names)] for run in runs])
 
     def _having(self, scope: str) -> Sequence[tuple[Run, str]]:

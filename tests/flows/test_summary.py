@@ -27,7 +27,7 @@ def test_black_box_figures_come_from_held_out_models_and_released_faces_alone():
     summary.add(outcome("weak", 0.9, "\x1b[2J.jpg"))
     text = summary_text(summary)
     assert "(held-out xxs, 4 faces of this run): 25% still match the original; 75% match the target" in text
-    assert "--strength strong" in text
+    assert "--on-weak cover" in text
     assert not any(word in text for word in ("facenet", "\x1b", "No independent"))
 
 
