@@ -24,14 +24,14 @@ class Fields:
     flow: Tensor | None = None
 
     def plus(self, parts: Iterable[Part], values: Values, scene: Scene, ramp: float = 1) -> "Fields":
-        change, flow = self.change, self.flow
+        added, flow = torch.zeros_like(self.change), self.flow
         for part in parts:
             field = part.field(values[part.name], scene, ramp)
             if part.moves_pixels:
                 flow = field * scene.region + (0 if flow is None else flow)
             else:
-                change = change + scene.region * (scene.lighting(field) if scene.as_light else field)
-        return Fields(change, flow)
+                added = added + field
+        return Fields(self.change + scene.region * (scene.lighting(added) if scene.as_light else added), flow)
 
     def render(self, scene: Scene) -> Tensor:
         difference = self.change if self.flow is None else self.change + scene.warped(self.flow)

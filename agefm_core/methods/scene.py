@@ -20,6 +20,7 @@ from agefm_core.networks.tuning import has_bfloat16
 
 _TINT_SIGMA, _TONE_SIGMA = 4, 14  # canvas pixels
 _IRIS = 0.1  # its radius, over the distance between the eyes
+_HEADROOM = 0.3  # the largest change, over the local brightness
 _SMALL_FACE = 32  # pixels
 _USUAL_REACH = 0.6  # the share of its canvas that a lone face may change
 
@@ -78,8 +79,14 @@ class Scene:
         return colour / brightness(colour)
 
     def lighting(self, change: Tensor) -> Tensor:
-        """The change without what would alter the skin's tone or the pupils."""
-        return (change - blur(change, _TONE_SIGMA)) * self._beside_pupils
+        """The change without what would alter the skin's tone or the pupils, or be too strong for the light there."""
+        change = (change - blur(change, _TONE_SIGMA)) * self._beside_pupils
+        return change * torch.rsqrt(1 + (brightness(change) / self._headroom).square())
+
+    @cached_property
+    def _headroom(self) -> Tensor:
+        """SSIM's floors are absolute, so it alone would let dark skin be blackened or spotted."""
+        return _HEADROOM * (blur(brightness(self.image), 2) + 0.02)
 
     @cached_property
     def _beside_pupils(self) -> Tensor:
