@@ -5,6 +5,7 @@ import dlib
 import numpy as np
 import pytest
 from PIL import Image
+from scipy import ndimage
 
 from agefm_core import intake, saving
 from agefm_core import protector as protector_module
@@ -248,6 +249,16 @@ def test_the_held_out_recogniser_has_no_influence_and_skin_keeps_its_tone(model_
     (face,) = Protector(Options()).finder.find(decode(source).rgb)
     before, after = (crop(decode(data).rgb, frame_of(face, "arcface"), 112) for data in (source, with_it.data))
     assert np.abs((after.astype(float) - before)[30:100, 30:82].mean((0, 1))).max() < 2
+
+
+def test_a_dark_face_is_not_blackened_or_spotted():
+    protector = Protector(Options(pack="builtin", strength="strong"))
+    batch = protector.align([("dark", saved(portrait().point(lambda value: value // 3)))])
+    for stage in (protector.parse, protector.mask, protector.attack):
+        stage(batch)
+    (face,) = batch.subjects
+    around = ndimage.gaussian_filter(face.canvas.mean(2), 2) + 5
+    assert 0.1 < (np.abs(face.edit.change.mean(2)) / around).max() < 0.35
 
 
 def test_decoys_vary_between_photos_and_a_target_replaces_them(model_dir):
