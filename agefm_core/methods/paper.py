@@ -9,6 +9,7 @@ CANVAS = Canvas("ffhq", 256, roundness=16, feather=0.06)
 EPSILON, EPSILON_STEP, NOISE_STEPS = 16 / 255, 2 / 255, 50
 ETA, ETA_STEP, LATENT_STEPS = 0.1, 0.02, 10
 EQUATION_1 = Objective()
+MARGIN = 0.2  # noise that only just fools the surrogates leaves other recognisers matching the owner
 
 
 def _noise(mask: MaskKind, objective: Objective = EQUATION_1, momentum: float = 0) -> Phase:
@@ -17,7 +18,7 @@ def _noise(mask: MaskKind, objective: Objective = EQUATION_1, momentum: float = 
 
 
 def _method(*phases: Phase) -> Method:
-    return Method(CANVAS, (Attempt(1, phases),))
+    return Method(CANVAS, (Attempt(1, phases),), MARGIN)
 
 
 _AGE = Phase((Latent(ETA, CANVAS.size),), LATENT_STEPS, SignRule(ETA_STEP / ETA), EQUATION_1, ramps_attribute=True)

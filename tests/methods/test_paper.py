@@ -67,6 +67,12 @@ def test_the_defaults_are_the_papers():
     }
 
 
+@pytest.mark.parametrize("name", paper.METHODS)
+def test_no_method_passes_a_face_that_is_only_just_under_the_thresholds(name, model_dir):
+    seats = [seat for seat in Protector(Options(method=name), HOPPER).panel.seats if seat.role == "surrogate"]
+    assert [seat.threshold - seat.limit for seat in seats] == pytest.approx([0.2, 0.2, 0.2, 0.1])
+
+
 def test_equation_1_is_one_minus_the_cosine_with_the_target(model_dir):
     embeddings, originals, targets = torch.tensor([[[1.0, 0]], [[0, 1.0]], [[0.6, 0.8]]])
     recogniser = load_recogniser("mobilefacenet", "cpu")
