@@ -36,20 +36,19 @@ def patches(photo: Pixels, frame: Frame, edit: Edit) -> Iterator[tuple[int, int,
     rows = max(1, _STRIP_PIXELS // width)
     shrink = side_of(frame) / side
     ambient = _ambient(original, shrink) if edit.as_light and shrink > 1.5 else None
+    whole_window = np.array([[width / 2, 0, (width - 1) / 2], [0, height / 2, (height - 1) / 2], [0, 0, 1]])
+    flow = None if edit.flow is None else edit.flow @ frame[:2, :2].T.astype(np.float32)  # in the photo's pixels
     for top in range(0, height, rows):
         strip = original[top : top + rows]
         pixels: NDArray = strip
         to_strip = relative_to((slice(top, None), slice(0, None)))
         patch = _spread(change, to_strip @ to_window, strip, cv2.INTER_CUBIC).clip(change.min(), change.max())
-        if edit.flow is not None:
-            shift = _spread(
-                edit.flow @ frame[:2, :2].T.astype(np.float32), to_strip @ to_window, strip, cv2.INTER_LINEAR
-            )
+        if flow is not None:
+            shift = _spread(flow, to_strip @ to_window, strip, cv2.INTER_LINEAR)
             shift[..., 0] += np.arange(width, dtype=np.float32)
             shift[..., 1] += np.arange(top, top + len(strip), dtype=np.float32)[:, None]
             pixels = cv2.remap(original, shift, np.empty(0), cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
         if ambient is not None:
-            whole_window = np.array([[width / 2, 0, (width - 1) / 2], [0, height / 2, (height - 1) / 2], [0, 0, 1]])
             around = _spread(ambient, to_strip @ whole_window, strip, cv2.INTER_LINEAR)
             patch *= ((cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY) + _BLACK) / (around + _BLACK)).clip(max=2)[..., None]
         yield window[0].start + top, window[1].start, patch + pixels - strip

@@ -63,10 +63,6 @@ class Recogniser:
             return (first * second).sum(-1)
         return 1 - torch.linalg.vector_norm(first - second, dim=-1)
 
-    def similarity_matrix(self, first: Tensor, second: Tensor) -> Tensor:
-        """Every row against every row."""
-        return first @ second.T if self.spec.metric == "cosine" else 1 - torch.cdist(first, second)
-
 
 @cache
 def load_recogniser(name: str, device: str) -> Recogniser:

@@ -35,7 +35,7 @@ def test_too_few_pairs_are_refused(people, cause):
 
 def test_stored_similarities_are_the_recognisers_own():
     rows = np.random.default_rng(0).normal(0, 0.05, (3, 128)).astype(np.float32)
-    theirs = load_recogniser("dlib", "cpu").similarity_matrix(*[torch.from_numpy(rows)] * 2)
+    theirs = load_recogniser("dlib", "cpu").similarity(torch.from_numpy(rows)[:, None], torch.from_numpy(rows))
     np.testing.assert_allclose(similarities("dlib", rows, rows), theirs, atol=1e-5)
 
 
