@@ -14,9 +14,12 @@ from agefm_core.options import Options
 
 
 class Settings(Options):
-    model_config = ConfigDict(allow_inf_nan=False)
+    model_config = ConfigDict(allow_inf_nan=False, serialize_by_alias=True)
 
     target: str | None = Field(default=None, min_length=1)  # a photo of the person to resemble
+    # A Parquet or CSV list that stands in for the listing. Users write `keys`, but an attribute of that name would
+    # make dict() take the settings for a mapping, and Prefect calls dict() on every parameter.
+    key_list: str | None = Field(default=None, min_length=1, alias="keys")
     include: tuple[str, ...] = ()
     exclude: tuple[str, ...] = ()
     prune: bool = False
@@ -47,8 +50,7 @@ class Settings(Options):
     def load(cls, config: str | Path | None = None, **overrides: Any) -> Self:
         """The settings of a TOML file, under those of `overrides` that are not None."""
         given = {name: value for name, value in overrides.items() if value is not None}
-        if isinstance(given.get("target"), Path):
-            given["target"] = str(given["target"])
+        given |= {name: str(value) for name, value in given.items() if isinstance(value, Path)}
         try:
             return cls(**(_read(Path(config)) if config else {}) | given)
         except ValidationError as error:
@@ -61,8 +63,9 @@ class Settings(Options):
         name = ".".join(map(str, problem["loc"]))
         if problem["type"] != "extra_forbidden":
             return f"{name}{place} cannot be {problem['input']!r}: {problem['msg'][0].lower()}{problem['msg'][1:]}."
-        close = difflib.get_close_matches(name, cls.model_fields, n=1)
-        hint = f"did you mean {close[0]}?" if close else f"the settings are {', '.join(cls.model_fields)}."
+        known = [field.alias or attribute for attribute, field in cls.model_fields.items()]
+        close = difflib.get_close_matches(name, known, n=1)
+        hint = f"did you mean {close[0]}?" if close else f"the settings are {', '.join(known)}."
         return f"There is no setting called {name!r}{place}: {hint}"
 
 
@@ -79,7 +82,7 @@ def _read(config: Path) -> dict[str, Any]:
     if not text.strip():  # as a failed save leaves it; going on would drop the user's exclusions
         raise UsageError(f"The settings file {config} is empty.")
     values = _lower_keys(table, dash="_")
-    for name in ("target", "directions"):
+    for name in ("target", "keys", "directions"):
         if isinstance(path := values.get(name), str) and path and "://" not in path:
             values[name] = str(config.parent / Path(path).expanduser())
     return values

@@ -21,6 +21,9 @@ def protect(
     on_weak: flags.OnWeak = None,
     keep_faceless: Annotated[bool | None, Option(help="Also copy photos in which no face was found.")] = None,
     format: flags.Format = None,
+    keys: Annotated[
+        str | None, Option(metavar="FILE", help="A Parquet or CSV list of keys to use in place of listing SOURCE.")
+    ] = None,
     include: Annotated[list[str] | None, Option(metavar="GLOB", help="Take only these files. Repeatable.")] = None,
     exclude: Annotated[list[str] | None, Option(metavar="GLOB", help="Leave these out. Repeatable.")] = None,
     prune: Annotated[bool | None, Option(help="Remove the copies of photos that have gone from SOURCE.")] = None,
@@ -46,6 +49,7 @@ def protect(
         on_weak=on_weak,
         keep_faceless=keep_faceless,
         format=format,
+        keys=keys,
         include=include or None,
         exclude=exclude or None,
         prune=prune,
