@@ -90,6 +90,16 @@ class Manifest:
         with self.replacing(label, old):
             pass
 
+    def rewrite(self, table: str, part: str, rows: pa.Table) -> None:
+        """Replaces one file of a committed part in one step. It can neither add a photo to the part nor drop one."""
+        rows = rows.select(TABLES[table].names).cast(TABLES[table])
+        self._check_lock()
+        with self._rewriting:
+            known, given = self.read("photos", part, ["path"])["path"].to_pylist(), rows["path"].to_pylist()
+            if not (sorted(given) == sorted(known) if table == "photos" else set(given) <= set(known)):
+                raise ValueError(f"These rows are not of the photos in {_file('photos', part)}.")
+            self._write(table, part, rows)
+
     def restamp(self, part: str, versions: Mapping[str, str]) -> None:
         """Records new source versions for files whose content is the same."""
         rows = self.read("photos", part)
