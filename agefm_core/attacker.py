@@ -17,7 +17,7 @@ from agefm_core.methods.scene import Scene
 from agefm_core.methods.subject import Subject
 from agefm_core.models.directions import attribute_offset
 from agefm_core.models.generator import load_generator
-from agefm_core.models.packs import PACKS
+from agefm_core.models.packs import pack_for
 from agefm_core.models.recogniser import faces_per_pass
 from agefm_core.models.specs import Protocol
 from agefm_core.models.weights import locate
@@ -28,14 +28,14 @@ from agefm_core.panel import Panel
 def method_for(options: Options, protocol: Protocol = "aligned") -> Method:
     if options.method != "age-plus":
         return paper.METHODS[options.method]
-    method = age_plus(options.strength, has_generator=PACKS[options.pack].generator is not None)
+    method = age_plus(options.strength, has_generator=pack_for(options).generator is not None)
     # The canvas has to hold all that the recognisers see.
     return method if protocol == "aligned" else replace(method, canvas=replace(method.canvas, alignment="ffhq"))
 
 
 class Attacker:
     def __init__(self, options: Options, method: Method, panel: Panel, device: str) -> None:
-        pack = PACKS[options.pack]
+        pack = pack_for(options)
         self.method, self.panel, self.seed, self.device = method, panel, options.seed, torch.device(device)
         self.hair_parser = self.generator = self.attribute = None
         if pack.hair_parser and method.mask == "hair":

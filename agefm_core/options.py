@@ -5,7 +5,9 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, field_validator
 
-PackName = Literal["standard", "builtin"]
+from agefm_core.models import choices
+
+PackName = Literal["standard", "builtin", "paper"]
 MethodName = Literal["age-plus", "age-ftm", "age-tma", "age", "ftm", "tma", "tip-im", "pgd"]
 Strength = Literal["subtle", "balanced", "strong"]
 OnWeak = Literal["withhold", "cover", "keep"]
@@ -25,6 +27,17 @@ class Options(BaseModel):
     keep_faceless: bool = False
     format: OutputFormat | None = None  # None keeps each photo's own
     seed: int = 0
+
+    # Changes to the pack.
+    generator: choices.GeneratorName | None = None
+    hair_parser: choices.HairParserName | None = None
+    recognisers: dict[choices.RecogniserName, choices.RecogniserChoice] = {}
+    calibrated: dict[str, choices.Calibrated] = {}  # by recogniser, from `agefm models calibrate`
+
+    @field_validator("recognisers", "calibrated", mode="before")
+    @classmethod
+    def _recognisers_in_any_case(cls, table: object) -> object:
+        return choices.distinct_keys(table)
 
     @field_validator("directions")
     @classmethod

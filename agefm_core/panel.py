@@ -1,6 +1,6 @@
 """A run's recognisers, each in its role, and what each needs to see to pass a face."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import cv2
@@ -13,7 +13,7 @@ from agefm_core.faces.detection import Detection
 from agefm_core.methods.scene import Scene
 from agefm_core.methods.subject import Embeddings, Subject
 from agefm_core.models.recogniser import Recogniser, load_recogniser
-from agefm_core.models.specs import Protocol
+from agefm_core.models.specs import RECOGNISERS, Protocol, RecogniserSpec
 from agefm_core.results import FaceStatus, Role, Score
 
 Crops = dict[str, Pixels]  # one face, by recogniser
@@ -32,13 +32,19 @@ class Seat:
 
 class Panel:
     def __init__(
-        self, roles: dict[str, Role], thresholds: dict[str, float], margin: float, protocol: Protocol, device: str
+        self,
+        roles: dict[str, Role],
+        thresholds: dict[str, float],
+        margin: float,
+        protocol: Protocol,
+        device: str,
+        specs: Mapping[str, RecogniserSpec] = RECOGNISERS,
     ) -> None:
         """A surrogate must be fooled by `margin` beyond its threshold, as it overrates a change made to fool it."""
         self.protocol = protocol
         self.seats = []
         for name, role in roles.items():
-            recogniser = load_recogniser(name, device)
+            recogniser = load_recogniser(specs[name], device)
             threshold = thresholds[name] if name in thresholds else recogniser.spec.threshold(protocol)
             own_margin = margin * _MARGIN_SCALE[recogniser.spec.metric] if role == "surrogate" else 0
             limit = threshold - max(ROUNDING_MARGIN, own_margin)

@@ -7,7 +7,8 @@ from agefm_core.errors import PhotoError, UsageError
 from agefm_core.faces.detection import Detection
 from agefm_core.faces.search import FaceFinder
 from agefm_core.models.directions import requested_directions
-from agefm_core.models.packs import PACKS, Pack
+from agefm_core.models.packs import Pack, pack_for
+from agefm_core.models.specs import Protocol
 from agefm_core.models.weights import locate
 from agefm_core.options import Options
 from agefm_core.photos.decode import decode
@@ -33,8 +34,9 @@ def target_face(pack: Pack, target: bytes) -> tuple[Pixels, Detection]:
     return pixels, faces[0]
 
 
-def check_request(options: Options, target: bytes | None = None) -> None:
-    pack, method = PACKS[options.pack], options.method
+def check_request(options: Options, target: bytes | None = None, protocol: Protocol = "aligned") -> None:
+    """`protocol` is the one for which each recogniser must have a threshold."""
+    pack, method = pack_for(options), options.method
     if method in ("age", "age-tma", "age-ftm") and not pack.generator:
         raise UsageError(f"The method {method} needs a generator, which the {pack.name} pack lacks.")
     if method in ("ftm", "age-ftm") and not pack.hair_parser:
@@ -48,5 +50,7 @@ def check_request(options: Options, target: bytes | None = None) -> None:
     requested_directions(options)
     if unknown := sorted(options.thresholds.keys() - pack.roles.keys()):
         raise UsageError(f"There is a threshold for {unknown[0]}, but the pack has only {', '.join(pack.roles)}.")
+    for spec in pack.recognisers.values():
+        spec.threshold(protocol)
     if target is not None:
         target_face(pack, target)

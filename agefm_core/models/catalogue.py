@@ -6,10 +6,12 @@ _TAESD = "https://github.com/madebyollin/taesd/raw/5cccb12dc72074a4be35680c3b108
 _FOAMLIU = "https://github.com/foamliu/MobileFaceNet/raw/a6cc9032a659b615f477833e1a70b5e7931bcccc/weights"
 _IDIAP = "https://gitlab.idiap.ch/bob/bob.paper.tbiom2023_edgeface/-/raw/5eeebb9a6dee6e533f3ce06ffebb2e6d30c2c9c7/checkpoints"
 _SFHQ = "https://github.com/SelfishGene/SFHQ-dataset/raw/4c898bc7936c19c201a163c4d636943e80d7bc19/images"
+_E4E = "https://github.com/omertov/encoder4editing/raw/99ea50578695d2e8a1cf7259d8ee89b23eea942b/editings/interfacegan_directions"
+_DEEPFACE = "https://github.com/serengil/deepface_models/releases/download/v1.0"
 _EDGEFACE_TERMS = "CC BY-NC-SA 4.0 (non-commercial)"
 
 
-def _published(folder: str, name: str, licence: str, sha256: str) -> WeightFile:
+def _published(folder: str, name: str, licence: str, sha256: str | None) -> WeightFile:
     return WeightFile(name=name, url=f"{folder}/{name}", sha256=sha256, licence=licence)
 
 
@@ -91,3 +93,44 @@ DINOV2_SMALL = WeightFile(
     sha256="ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1",
     licence="Apache-2.0",
 )
+
+
+def _on_drive(name: str, drive_id: str, licence: str, *other_names: str, within: str = "") -> WeightFile:
+    """The authors publish no hash, so the loader checks every entry's name and shape."""
+    url = f"https://drive.google.com/file/d/{drive_id}" + (within and f" ({within})")
+    return WeightFile(name=name, url=url, sha256=None, licence=licence, other_names=other_names, by_hand=True)
+
+
+def _amt_gan(name: str, *other_names: str) -> WeightFile:
+    within = "AMT-GAN's assets.zip, under assets/models"
+    return _on_drive(name, "1Vuek5-YTZlYGoeoqyM5DlvnaXMeii4O8", "academic research only", *other_names, within=within)
+
+
+HFGI = _on_drive("ckpt.pt", "19y6pxOiJWB0NoG3fAZO9Eab66zkN9XIL", "none given; holds NVIDIA's non-commercial generator")
+E4E = _on_drive(
+    "e4e_ffhq_encode.pt", "1cUv_reLE6k3604or78EranS7XzuVMWeO", "MIT; holds NVIDIA's non-commercial generator"
+)
+BISENET = _on_drive("79999_iter.pth", "154JgKpzCPW82qINcVieuPH3fZ2e0P812", "MIT; trained on non-commercial data")
+IRSE50 = _amt_gan("irse50.pth", "model_ir_se50.pth")
+IR152 = _amt_gan("ir152.pth")
+FACENET_VGGFACE2 = _amt_gan("facenet.pth")
+MOBILEFACE = _amt_gan("mobile_face.pth")
+AGE_DIRECTION = _published(_E4E, "age.pt", "MIT", "50074516b1629707d89b5e43d6b8abd1792212fa3b961a87a11323d6a5222ae0")
+SMILE_DIRECTION = _published(
+    _E4E, "smile.pt", "MIT", "817a7e732b59dee9eba862bec8bd7e8373568443bc9f9731a21cf9b0356f0653"
+)
+
+AURAFACE = _published(
+    "https://huggingface.co/fal/AuraFace-v1/resolve/af6d057c9b0ec4071d4c49c80e3539258798b609",
+    "glintr100.onnx",
+    "Apache-2.0",
+    "a7933ea5330113b01c9b60351d8f4c33003f145d8470ac5f0e52ee2effe25c60",
+)
+SFACE = _published(
+    "https://huggingface.co/opencv/face_recognition_sface/resolve/main",
+    "face_recognition_sface_2021dec.onnx",
+    "Apache-2.0",
+    "0ba9fbfa01b5270c96627c4ef784da859931e02f04419c829e83484087c34e79",
+)
+DEEPFACE_ARCFACE = _published(_DEEPFACE, "arcface_weights.onnx", "MIT; trained on non-commercial data", None)
+DEEPFACE_VGG_FACE = _published(_DEEPFACE, "vgg_face_weights.onnx", "non-commercial", None)

@@ -1,4 +1,4 @@
-"""A pack's generator: an autoencoder whose latent code can be edited."""
+"""A pack's generator: it turns a crop into a latent code that can be edited, and the code into a picture."""
 
 from collections.abc import Sequence
 from functools import cache
@@ -8,26 +8,54 @@ from torch import Tensor
 
 from agefm_core.arrays import Pixels
 from agefm_core.models.recogniser import faces_per_pass, to_tensor
-from agefm_core.models.weights import WeightFile, locate
+from agefm_core.models.specs import GeneratorSpec
+from agefm_core.models.weights import locate
 from agefm_core.networks import taef2
 from agefm_core.networks.tuning import tuned
 
 
 class Generator:
-    def __init__(self, files: tuple[WeightFile, WeightFile], device: str) -> None:
-        self.device = torch.device(device)
-        self._encoder = tuned(taef2.load_encoder(locate(files[0])), device, prefers_bfloat16=True)
-        self._decoder = tuned(taef2.load_decoder(locate(files[1])), device, prefers_bfloat16=True)
+    """To edit crops: `codes = encode(crops)`, then `decode(codes + offset, residuals(crops, codes))`.
+
+    Where `spec.ffhq_size` is set, the crops must be FFHQ crops of that side.
+    """
+
+    def __init__(self, spec: GeneratorSpec, device: str) -> None:
+        self.spec, self.device = spec, torch.device(device)
+        self.faces_per_pass = faces_per_pass(self.device)
 
     @torch.no_grad()
     def encode(self, crops: Sequence[Pixels]) -> Tensor:
-        step = faces_per_pass(self.device)
+        step = self.faces_per_pass
         images = (to_tensor(crops[at : at + step], self.device) for at in range(0, len(crops), step))
-        return torch.cat([self._encoder(batch) for batch in images])
+        return torch.cat([self._encode(batch) for batch in images])
 
-    def decode(self, latents: Tensor) -> Tensor:
-        """Differentiable RGB from 0 to 1."""
+    def _encode(self, images: Tensor) -> Tensor:
+        raise NotImplementedError
+
+    def residuals(self, crops: Sequence[Pixels], latents: Tensor) -> Tensor | None:
+        """What each crop's code fails to hold, for a generator that can put it back."""
+        return None
+
+    def decode(self, latents: Tensor, residuals: Tensor | None = None) -> Tensor:
+        """Differentiable RGB from 0 to 1, of the crops' size."""
+        raise NotImplementedError
+
+
+class Autoencoder(Generator):
+    def __init__(self, spec: GeneratorSpec, device: str) -> None:
+        super().__init__(spec, device)
+        self._encoder = tuned(taef2.load_encoder(locate(spec.weights[0])), device, prefers_bfloat16=True)
+        self._decoder = tuned(taef2.load_decoder(locate(spec.weights[1])), device, prefers_bfloat16=True)
+
+    def _encode(self, images: Tensor) -> Tensor:
+        return self._encoder(images)
+
+    def decode(self, latents: Tensor, residuals: Tensor | None = None) -> Tensor:
         return self._decoder(latents).clamp(0, 1)
 
 
-load_generator = cache(Generator)
+@cache
+def load_generator(spec: GeneratorSpec, device: str) -> Generator:
+    """Takes `pack_for(options).generator`."""
+    return Autoencoder(spec, device)

@@ -1,9 +1,15 @@
-"""Packs: sets of models that work together, and each recogniser's role."""
+"""Packs: sets of models that work together, and each recogniser's role.
 
-from dataclasses import dataclass
+`pack_for(options)` is the way in. `PACKS` and `RECOGNISERS` know nothing of what the settings change or add.
+"""
 
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from agefm_core.errors import UsageError
 from agefm_core.models import catalogue
-from agefm_core.models.specs import RECOGNISERS
+from agefm_core.models.chosen import spec_of
+from agefm_core.models.specs import GENERATORS, HAIR_PARSERS, RECOGNISERS, GeneratorSpec, RecogniserSpec
 from agefm_core.models.weights import WeightFile
 from agefm_core.options import Options, PackName
 from agefm_core.results import Role
@@ -16,15 +22,27 @@ class Pack:
     detector_files: tuple[WeightFile, ...]
     roles: dict[str, Role]
     hair_parser: WeightFile | None = None
-    generator: tuple[WeightFile, WeightFile] | None = None  # encoder, decoder
+    generator: GeneratorSpec | None = None
     decoy_sheets: tuple[WeightFile, ...] = ()
     clear_confidence: float | None = None  # the detector's, below which a face is indistinct; None counts all as clear
+    chosen: dict[str, RecogniserSpec] = field(default_factory=dict)  # specs as the settings have made them
+
+    @property
+    def recognisers(self) -> dict[str, RecogniserSpec]:
+        """In the order of `roles`. Each one's `threshold` has the settings' value where they give one."""
+        return {name: self.chosen.get(name) or RECOGNISERS[name] for name in self.roles}
+
+    @property
+    def purifier(self) -> GeneratorSpec | None:
+        """The generator, if it is an autoencoder of any picture and not only of FFHQ crops."""
+        return None if self.generator and self.generator.ffhq_size else self.generator
 
     @property
     def files(self) -> tuple[WeightFile, ...]:
-        recognisers = (RECOGNISERS[name].weights for name in self.roles)
+        recognisers = (spec.weights for spec in self.recognisers.values())
         parser = (self.hair_parser,) if self.hair_parser else ()
-        return (*self.detector_files, *parser, *(self.generator or ()), *recognisers, *self.decoy_sheets)
+        generator = self.generator.files if self.generator else ()
+        return (*self.detector_files, *parser, *generator, *recognisers, *self.decoy_sheets)
 
 
 PACKS: dict[PackName, Pack] = {
@@ -40,7 +58,7 @@ PACKS: dict[PackName, Pack] = {
             "edgeface-xxs": "held_out",
         },
         catalogue.HAIR,
-        (catalogue.TAEF2_ENCODER, catalogue.TAEF2_DECODER),
+        GENERATORS["taef2"],
         (catalogue.DECOY_SHEET_4X8, catalogue.DECOY_SHEET_3X6),
         clear_confidence=0.9,
     ),
@@ -48,7 +66,37 @@ PACKS: dict[PackName, Pack] = {
         "builtin", "dlib_faces", (catalogue.DLIB_5_POINTS, catalogue.DLIB_68_POINTS), {"dlib": "surrogate"}
     ),
 }
+PACKS["paper"] = replace(
+    PACKS["standard"],
+    name="paper",
+    roles={"irse50": "surrogate", "ir152": "surrogate", "facenet-vggface2": "surrogate", "mobileface": "held_out"},
+    hair_parser=catalogue.BISENET,
+    generator=GENERATORS["hfgi"],
+)
+
+
+def pack_for(options: Options) -> Pack:
+    """The named pack with the settings' changes. Reads no model file."""
+    pack = PACKS[options.pack]
+    asked = pack.roles | {name: choice.role for name, choice in options.recognisers.items()}
+    specs = {name: spec_of(name, options) for name in asked}
+    roles: dict[str, Role] = {name: role for name, role in asked.items() if role != "off"}
+    if "surrogate" not in roles.values():  # surrogates judge too, so this also refuses a pack without a judge
+        raise UsageError("The settings leave no surrogate, so nothing could guide or judge a change: make one.")
+    return replace(
+        pack,
+        roles=roles,
+        chosen=specs,
+        hair_parser=HAIR_PARSERS[options.hair_parser] if options.hair_parser else pack.hair_parser,
+        generator=GENERATORS[options.generator] if options.generator else pack.generator,
+    )
 
 
 def files_for(options: Options) -> tuple[WeightFile, ...]:
-    return PACKS[options.pack].files
+    """Every model file of a run, the user's own included. `locate` finds each by name or hash in a model folder."""
+    return pack_for(options).files
+
+
+def by_content(options: Options) -> dict[str, Any]:
+    """The options for a resume key, in place of `model_dump()`: a user's model counts by its hash, not its path."""
+    return options.model_dump(exclude={"recognisers": {"__all__": {"file"}}})

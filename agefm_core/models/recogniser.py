@@ -1,12 +1,13 @@
 """A loaded recogniser: crops in, embeddings and similarities out."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache
 from importlib import import_module
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 
 from agefm_core.arrays import Pixels
@@ -31,14 +32,19 @@ def to_tensor(crops: Sequence[Pixels], device: torch.device) -> Tensor:
     return torch.from_numpy(np.stack(crops)).to(device).permute(0, 3, 1, 2).float() / 255
 
 
+@cache
+def _network(spec: RecogniserSpec, device: str) -> nn.Module:
+    module, function = spec.loader.split(":")
+    network = getattr(import_module(f"agefm_core.networks.{module}"), function)(locate(spec.weights))
+    return tuned(network, device, spec.prefers_bfloat16)
+
+
 class Recogniser:
     def __init__(self, spec: RecogniserSpec, device: str) -> None:
-        module, function = spec.loader.split(":")
-        network = getattr(import_module(f"agefm_core.networks.{module}"), function)(locate(spec.weights))
         self.spec = spec
         self.name = spec.name
         self.device = torch.device(device)
-        self.network = tuned(network, self.device, spec.prefers_bfloat16)
+        self.network = _network(replace(spec, calibrated=None, fixed_threshold=None), device)
         self._mean, self._std = (torch.tensor(v, device=device).view(1, 3, 1, 1) for v in (spec.mean, spec.std))
 
     def __call__(self, images: Tensor) -> Tensor:
@@ -65,5 +71,6 @@ class Recogniser:
 
 
 @cache
-def load_recogniser(name: str, device: str) -> Recogniser:
-    return Recogniser(RECOGNISERS[name], device)
+def load_recogniser(spec: RecogniserSpec | str, device: str) -> Recogniser:
+    """Takes a spec of `pack_for(options).recognisers`. A bare name gets the catalogue's, whatever the settings say."""
+    return Recogniser(RECOGNISERS[spec] if isinstance(spec, str) else spec, device)

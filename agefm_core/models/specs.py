@@ -1,13 +1,16 @@
-"""One frozen spec for each recogniser: weights, crop, normalisation and thresholds."""
+"""One frozen spec for each recogniser and generator: weights, crop, normalisation and thresholds."""
 
+import hashlib
 import json
 from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
 from typing import TYPE_CHECKING, Literal
 
+from agefm_core.errors import UsageError
 from agefm_core.models import catalogue
-from agefm_core.models.weights import WeightFile
+from agefm_core.models.choices import Calibrated
+from agefm_core.models.weights import WeightFile, digest
 
 if TYPE_CHECKING:
     from agefm_core.faces.geometry import Alignment
@@ -15,6 +18,7 @@ if TYPE_CHECKING:
 # "aligned" finds and aligns each face, as deployed systems do. "whole-frame" resizes the FFHQ crop, as the papers do.
 Protocol = Literal["aligned", "whole-frame"]
 Channels = tuple[float, float, float]
+ONNX = "onnx"  # in place of a loader
 
 
 @dataclass(frozen=True)
@@ -29,10 +33,47 @@ class RecogniserSpec:
     metric: Literal["cosine", "euclidean"] = "cosine"  # a Euclidean model's similarity is 1 - distance
     prefers_bfloat16: bool = True
     say: float = 1  # its weight among the surrogates: more accurate models teach more that carries over
+    bgr: bool = False  # an ONNX model's order of channels; `mean` and `std` stay in RGB's
+    published_threshold: float | None = None  # its authors', which holds for whole frames only
+    calibrated: Calibrated | None = None  # from the settings
+    fixed_threshold: float | None = None  # from the settings, for either protocol
 
     def threshold(self, protocol: Protocol = "aligned") -> float:
         """The similarity that 1% of pairs of strangers exceed."""
-        return _calibration()[protocol][self.name]
+        if self.fixed_threshold is not None:
+            return self.fixed_threshold
+        if self.calibrated:
+            if self.calibrated.fingerprint != self.fingerprint():
+                raise UsageError(
+                    f"[calibrated.{self.name}] was measured with another file or other preprocessing: "
+                    f"remove that table, then {_CALIBRATE}"
+                )
+            return self.calibrated.aligned if protocol == "aligned" else self.calibrated.whole_frame
+        if self.ships_calibrated:
+            return _calibration()[protocol][self.name]
+        if self.published_threshold is None:
+            raise UsageError(f"{self.name} has no threshold yet: {_CALIBRATE}")
+        if protocol == "aligned":
+            raise UsageError(
+                f"The published threshold of {self.name} holds only for `agefm evaluate --protocol whole-frame`, "
+                f"not for aligned faces: {_CALIBRATE}"
+            )
+        return self.published_threshold
+
+    @property
+    def ships_calibrated(self) -> bool:
+        return self.name in _calibration()["aligned"]
+
+    def fingerprint(self) -> str:
+        """Changes with the file's content and with the input that it is given."""
+        numbers = [round(value * 255, 3) for value in (*self.mean, *self.std)]
+        facts = json.dumps([digest(self.weights), self.size, self.alignment, self.bgr, numbers])
+        return hashlib.sha256(facts.encode()).hexdigest()[:16]
+
+
+_CALIBRATE = (
+    "run `agefm models calibrate DATASET` with the same --pack or --config, and add its output to the settings."
+)
 
 
 @cache
@@ -71,5 +112,49 @@ RECOGNISERS = {
             metric="euclidean",
             say=0.5,
         ),
+        # AMT-GAN's files and thresholds, which the AGE-FTM paper uses.
+        RecogniserSpec("irse50", catalogue.IRSE50, "ir_resnet:load_irse50", published_threshold=0.241045),
+        RecogniserSpec("ir152", catalogue.IR152, "ir_resnet:load_ir152", published_threshold=0.166788),
+        RecogniserSpec(
+            "facenet-vggface2", catalogue.FACENET_VGGFACE2, "facenet:load_any", size=160, published_threshold=0.409131
+        ),
+        RecogniserSpec("mobileface", catalogue.MOBILEFACE, "mobileface:load", published_threshold=0.301611),
+        RecogniserSpec("auraface", catalogue.AURAFACE, ONNX),
+        RecogniserSpec("sface", catalogue.SFACE, ONNX, mean=(0, 0, 0), std=(1 / 255, 1 / 255, 1 / 255)),
+        RecogniserSpec("deepface-arcface", catalogue.DEEPFACE_ARCFACE, ONNX, mean=(0, 0, 0), std=(1, 1, 1), bgr=True),
+        RecogniserSpec(
+            "deepface-vgg-face",
+            catalogue.DEEPFACE_VGG_FACE,
+            ONNX,
+            size=224,
+            alignment="face",
+            mean=(0, 0, 0),
+            std=(1, 1, 1),
+            bgr=True,
+        ),
     )
 }
+
+
+@dataclass(frozen=True)
+class GeneratorSpec:
+    name: str
+    weights: tuple[WeightFile, ...]
+    directions: tuple[WeightFile, ...] = ()  # each is named after its attribute
+    ffhq_size: int | None = None  # it takes only FFHQ crops of this side; None takes any crop
+
+    @property
+    def files(self) -> tuple[WeightFile, ...]:
+        return (*self.weights, *self.directions)
+
+
+_INTERFACEGAN = (catalogue.AGE_DIRECTION, catalogue.SMILE_DIRECTION)
+GENERATORS = {
+    spec.name: spec
+    for spec in (
+        GeneratorSpec("taef2", (catalogue.TAEF2_ENCODER, catalogue.TAEF2_DECODER)),
+        GeneratorSpec("hfgi", (catalogue.HFGI,), _INTERFACEGAN, ffhq_size=256),
+        GeneratorSpec("e4e", (catalogue.E4E,), _INTERFACEGAN, ffhq_size=256),
+    )
+}
+HAIR_PARSERS = {"mediapipe": catalogue.HAIR, "bisenet": catalogue.BISENET}

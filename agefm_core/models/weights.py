@@ -22,6 +22,8 @@ class WeightFile:
     licence: str
     other_names: tuple[str, ...] = ()
     package: str | None = None  # the installed distribution that ships the file; such a file is never downloaded
+    by_hand: bool = False  # `url` is a page or an archive, from which the user has to get the file
+    path: str | None = None  # where the settings say that the user's own file lies
 
 
 def cache_dir() -> Path:
@@ -30,9 +32,12 @@ def cache_dir() -> Path:
 
 def locate(file: WeightFile) -> Path:
     """The verified file from AGEFM_MODEL_DIR, else from its package or the cache. Never downloads."""
+    if file.path:
+        return _own(file, Path(file.path))
     path = _supplied(file) or (_shipped(file, file.package) if file.package else _in_folder(file, cache_dir()))
     if path is None:
-        raise ModelError(f"{file.name} is missing: run `agefm models fetch`, or {_by_hand(file)}.")
+        remedy = "its authors publish it for download by hand, so" if file.by_hand else "run `agefm models fetch`, or"
+        raise ModelError(f"{file.name} is missing: {remedy} {_by_hand(file)}.")
     if not _is_intact(file, path):
         remedy = f"reinstall {file.package}" if file.package else f"replace it with {file.url}"
         raise ModelError(f"{path} is damaged or is another file (its SHA-256 is wrong): {remedy}.")
@@ -41,7 +46,7 @@ def locate(file: WeightFile) -> Path:
 
 def fetch(file: WeightFile) -> Path:
     """As `locate`, but downloads a file that the cache lacks or holds damaged. The user's own files are left alone."""
-    if not (file.package or _supplied(file)):
+    if not (file.package or file.by_hand or file.path or _supplied(file)):
         cached = _in_folder(file, cache_dir())
         if cached is None or not _is_intact(file, cached):
             _download(file)
@@ -53,18 +58,38 @@ def digest(file: WeightFile) -> str:
     return file.sha256 or _sha256(path)
 
 
+def _own(file: WeightFile, path: Path) -> Path:
+    """The file at its path or else, as on another node of a cluster, a file of that content in a model folder."""
+    copies = (folder / name for folder in filter(None, (_model_dir(), cache_dir())) for name in _names(file))
+    for candidate in (path, *(copies if file.sha256 else ())):
+        if candidate.is_file() and _is_intact(file, candidate):
+            return candidate
+    if path.is_file():
+        raise ModelError(f"{path} is not the file that the settings mean: its SHA-256 is not {file.sha256}.")
+    raise ModelError(f"{path} is missing or is not a file: correct the recogniser's `file` in the settings.")
+
+
 def _supplied(file: WeightFile) -> Path | None:
+    folder = _model_dir()
+    return folder and _in_folder(file, folder)
+
+
+def _model_dir() -> Path | None:
     if not (setting := os.environ.get("AGEFM_MODEL_DIR")):
         return None
     folder = Path(setting).expanduser().absolute()
     if not folder.is_dir():
         raise ModelError(f"AGEFM_MODEL_DIR is {setting}, which is not a folder: correct it or unset it.")
-    return _in_folder(file, folder)
+    return folder
+
+
+def _names(file: WeightFile) -> tuple[str, ...]:
+    return (file.name, *file.other_names, *filter(None, [file.sha256]))
 
 
 def _in_folder(file: WeightFile, folder: Path) -> Path | None:
     # lexists, so that a broken link is reported and not passed over.
-    return next((folder / name for name in (file.name, *file.other_names) if os.path.lexists(folder / name)), None)
+    return next((folder / name for name in _names(file) if os.path.lexists(folder / name)), None)
 
 
 def _shipped(file: WeightFile, package: str) -> Path:
@@ -89,7 +114,8 @@ def _is_intact(file: WeightFile, path: Path) -> bool:
 
 
 def _by_hand(file: WeightFile) -> str:
-    return f"save {file.url} as {file.name} in a folder and set AGEFM_MODEL_DIR to that folder"
+    source = f"it from {file.url}" if file.by_hand else file.url
+    return f"save {source} as {file.name} in a folder and set AGEFM_MODEL_DIR to that folder"
 
 
 def _download(file: WeightFile) -> None:

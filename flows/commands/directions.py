@@ -52,7 +52,7 @@ def directions(
     wanted = sorted({path for classes in classes_among(paths).values() for path in classes})
     pack = PACKS["standard"]
     assert pack.generator
-    fetch_missing((*pack.detector_files, *pack.generator), announce=True)
+    fetch_missing((*pack.detector_files, *pack.generator.weights), announce=True)
     generator = load_generator(pack.generator, default_device())
     codes: dict[str, Direction] = {}
     with as_usage_error(), progress("Encoding", len(wanted), shown=True) as advance:
