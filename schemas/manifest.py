@@ -82,3 +82,9 @@ HISTORY = pa.schema(
     },
     metadata=PHOTOS.metadata,
 )
+
+# audits/<audit id>/findings.parquet: one row for each thing that is wrong.
+FINDINGS = pa.schema(
+    {"check": pa.string(), "detail": pa.string(), "path": pa.string(), "face": pa.int32(), "part": pa.string()},
+    metadata=PHOTOS.metadata,
+)

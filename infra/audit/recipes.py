@@ -1,0 +1,45 @@
+"""What the run that wrote a row was told to do, from its record."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from agefm.infra import names
+from agefm.infra.result import folders_with, read_json
+from agefm.infra.storage.base import Storage
+from agefm_core.models.packs import PACKS
+
+
+class Recipe(NamedTuple):
+    judges: frozenset[str]  # the recognisers that every face had to pass
+    covers: bool
+    keeps_faceless: bool
+
+
+class Recipes:
+    def __init__(self, storage: Storage) -> None:
+        self._storage = storage
+        self._known: dict[str, Recipe | None] = {}
+
+    def find(self, settings_key: str, run_id: str | None) -> Recipe | None:
+        if settings_key not in self._known:
+            recipes = (self._read(run, settings_key) for run in self._runs(run_id))
+            self._known[settings_key] = next(filter(None, recipes), None)
+        return self._known[settings_key]
+
+    def _runs(self, own: str | None) -> Iterator[str]:
+        """Any run with the same key will do, so old records can be cleared away."""
+        if own and names.is_safe(own) and "/" not in own:
+            yield own
+        yield from reversed(folders_with(self._storage, "runs/", "settings.json"))
+
+    def _read(self, run: str, settings_key: str) -> Recipe | None:
+        record = read_json(self._storage, f"runs/{run}/settings.json")
+        if record.get("settings_key") != settings_key:
+            return None
+        try:
+            settings = record["settings"]
+            roles = read_json(self._storage, f"runs/{run}/models.json").get("roles") or PACKS[settings["pack"]].roles
+            judges = frozenset(name for name, role in roles.items() if role != "held_out")
+            return Recipe(judges, settings["on_weak"] == "cover", bool(settings["keep_faceless"]))
+        except (KeyError, TypeError, AttributeError):
+            return None

@@ -1,0 +1,6 @@
+"""The audit as one task: its checks share a single pass over the manifest."""
+
+from agefm.infra.audit import full
+from agefm.tasks.stages import plain_task
+
+audit = plain_task(full.audit)
