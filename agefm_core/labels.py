@@ -5,38 +5,55 @@ import io
 import math
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache
+from itertools import islice
 from pathlib import PurePosixPath
 
 from agefm_core.errors import UsageError
 
 FEWEST_IN_A_CLASS = 5
-_SEPARATORS = ",;\t|"
+_SEPARATORS = ",;\t| "
+_TOP_ROWS = 200  # that hold the header and show the separator
 _NO_VALUE = ("", "na", "n/a", "#n/a", "nan", "null", "-")
 _TRUTH = {"yes": 1, "y": 1, "true": 1, "no": 0, "n": 0, "false": 0}
+_YES_OR_NO = {word: bool(value) for word, value in (_TRUTH | {"1": 1, "+1": 1, "0": 0, "-1": 0}).items()}
 
 Row = tuple[int, list[str]]  # its line, and its cells
 
 
 def labels_for(paths: Sequence[str], file: bytes, column: str) -> dict[str, str]:
     """The label of each photo that has one, in lower case. A row for a photo wins over one for its folder."""
-    place, rows = _table(file, column)
-    by_name: dict[str, tuple[int, str]] = {}
-    key = _key_column(rows, paths, place)
-    spellings = {name for path in paths for name in _names_of(path)}
-    loose = {_plain_number(name): name for name in spellings}
-    for line, cells in rows:
-        name, label = _as_path(cells[key]), _as_label(cells[place])
-        name = name if name in spellings else loose.get(_plain_number(name), "")
-        if name and label not in _NO_VALUE and by_name.setdefault(name, (line, label))[1] != label:
+    return next(_labels(paths, file, [column]))
+
+
+def truths_for(paths: Sequence[str], file: bytes, columns: Sequence[str]) -> list[list[bool]]:
+    """For each column, whether each photo has the attribute. Every photo must have every label."""
+    table = []
+    for column, labels in zip(columns, _labels(paths, file, columns), strict=True):
+        if missing := [path for path in paths if path not in labels]:
             raise UsageError(
-                f"Lines {by_name[name][0]} and {line} of the labels file give {name} different labels in {column}: "
-                "keep one."
+                f"The labels file gives no {column} for {len(missing):,} of the photos, such as {missing[0]}: "
+                "label them or leave them out."
             )
-    found = {path: [by_name[name][1] for name in _names_of(path) if name in by_name] for path in paths}
-    if not any(found.values()):
-        raise UsageError(f"The column {column} of the labels file is empty for all of these photos.")
-    return {path: labels[0] for path, labels in found.items() if labels}
+        if odd := sorted({*labels.values()} - _YES_OR_NO.keys()):
+            raise UsageError(f"The column {column} holds {odd[0]!r}: write 1 or yes, and -1, 0 or no.")
+        if {"0", "-1"} <= {*labels.values()}:
+            raise UsageError(f"The column {column} holds both 0 and -1, so 0 may mean unknown: use one of them for no.")
+        table.append([_YES_OR_NO[labels[path]] for path in paths])
+    return table
+
+
+def identities_for(paths: Sequence[str], file: bytes) -> dict[str, str]:
+    """The person in each photo that a list of photos and people names, with or without a header."""
+    names = _Names(paths, "identities")
+    _, rows = _split(file, "identities", lambda cells: any(map(names.knows, cells)))
+    pairs = [(line, cells[:2]) for line, cells in rows]
+    key = names.key_column(pairs, ())
+    if wide := next((line for _, (line, cells) in names.owners(rows, key) if any(cells[2:])), None):
+        raise UsageError(f"Line {wide} of the identities file has more than two cells: give a photo and a person.")
+    return names.labels(names.owners(pairs, key), 1 - key, "the person's column")
 
 
 def two_classes(labels: dict[str, str], column: str, positive: str = "") -> dict[str, bool]:
@@ -68,54 +85,117 @@ def _number(label: str, column: str) -> float:
     )
 
 
-def _table(file: bytes, column: str) -> tuple[int, list[Row]]:
-    """The column's place, and the rows below the header. Whatever stands above the header is a title."""
-    try:
-        text = file.decode("utf-8-sig")
-        readings = [_rows(text, separator) for separator in _SEPARATORS]
-    except (UnicodeDecodeError, csv.Error) as error:
-        raise UsageError("The labels file is not a table in UTF-8 text: save it as CSV UTF-8.") from error
+def _labels(paths: Sequence[str], file: bytes, columns: Sequence[str]) -> Iterator[dict[str, str]]:
+    places, rows = _table(file, columns)
+    names = _Names(paths, "labels")
+    owners = names.owners(rows, names.key_column(rows, places))
+    return (names.labels(owners, place, f"the column {column}") for place, column in zip(places, columns, strict=True))
 
-    def places(cells: list[str]) -> list[int]:
+
+def _table(file: bytes, columns: Sequence[str]) -> tuple[list[int], list[Row]]:
+    """The columns' places, and the rows below the header. Whatever stands above the header is a title."""
+
+    def places(cells: list[str], column: str) -> list[int]:
         return [at for at, cell in enumerate(cells) if cell.replace("_", " ") == _fold(column).replace("_", " ")]
 
-    rows = max(readings, key=lambda rows: (any(places(cells) for _, cells in rows), sum(len(c) for _, c in rows)))
-    for at, (line, header) in enumerate(rows):
-        if len(found := places(header)) > 1:
+    def is_header(cells: list[str]) -> bool:
+        return any(places(cells, column) for column in columns)
+
+    separator, rows = _split(file, "labels", is_header)
+    widest = max(range(len(rows)), key=lambda at: sum(map(bool, rows[at][1])), default=0)
+    top = next((at for at, (_, cells) in enumerate(rows[:_TOP_ROWS]) if is_header(cells)), widest)
+    line, header = rows[top] if rows else (0, [])
+    for column in columns:
+        if len(found := places(header, column)) > 1:
             raise UsageError(f"Line {line} of the labels file has two columns called {column}: rename one.")
-        if found:
-            body = [(line, cells) for line, cells in rows[at + 1 :] if cells != header]
-            if long := next((line for line, cells in body if any(cells[len(header) :])), None):
-                raise UsageError(f"Line {long} of the labels file has more cells than the header: quote its values.")
-            return found[0], [(line, [*cells, *[""] * len(header)][: len(header)]) for line, cells in body]
-    widest = max((cells for _, cells in rows), key=lambda cells: sum(map(bool, cells)), default=[])
-    raise UsageError(f"The labels file has no column {column}. Its header is: {', '.join(widest) or 'empty'}.")
+        if not found:
+            raise UsageError(f"The labels file has no column {column}. Its header is: {', '.join(header) or 'empty'}.")
+    body = [(line, cells) for line, cells in rows[top + 1 :] if cells != header]
+    if separator == " " and body:
+        header = [""] * (len(body[0][1]) == len(header) + 1) + header  # CelebA's file names have no heading
+        if short := next((line for line, cells in body if len(cells) < len(header)), None):
+            raise UsageError(f"Line {short} of the labels file lacks a value, and spaces do not show which: add it.")
+    if long := next((line for line, cells in body if any(cells[len(header) :])), None):
+        raise UsageError(f"Line {long} of the labels file has more cells than the header: quote its values.")
+    for _, cells in body:
+        cells[:] = [*cells, *[""] * (len(header) - len(cells))][: len(header)]
+    return [places(header, column)[0] for column in columns], body
 
 
-def _rows(text: str, separator: str) -> list[Row]:
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
-    rows = ((reader.line_num, [_fold(cell) for cell in cells]) for cells in reader)
-    return [(line, cells) for line, cells in rows if sum(map(bool, cells)) > 1]
+def _split(file: bytes, kind: str, fits: Callable[[list[str]], bool]) -> tuple[str, list[Row]]:
+    """By the separator that gives a row near the top that fits, or else the most cells. Spaces come last."""
+
+    def merit(separator: str) -> tuple[bool, bool, int]:
+        top = [cells for _, cells in _rows(islice(io.StringIO(text, newline=""), _TOP_ROWS), separator)]
+        return any(map(fits, top)), bool(top) and separator != " ", sum(map(len, top))
+
+    try:
+        text = file.decode("utf-8-sig")
+        separator = max(_SEPARATORS, key=merit)
+        return separator, _rows(io.StringIO(text, newline=""), separator)
+    except (UnicodeDecodeError, csv.Error) as error:
+        raise UsageError(f"The {kind} file is not a table in UTF-8 text: save it as CSV UTF-8.") from error
 
 
-def _key_column(rows: list[Row], paths: Sequence[str], labels_place: int) -> int:
-    """The column that names most people or photos as they are spelled, or else as a spreadsheet respells numbers."""
-    names = {name for path in paths for name in _names_of(path)}
-    numbers = set(map(_plain_number, names))
-    columns = {at: tuple(map(_as_path, cells)) for at, cells in enumerate(zip(*(c for _, c in rows), strict=True))}
-    columns.pop(labels_place, None)
-    fit = {at: (len(names & {*cells}), len(numbers & {*map(_plain_number, cells)})) for at, cells in columns.items()}
-    best = [at for at in fit if fit[at] == max(fit.values()) and fit[at][1]]
-    if not best:
-        raise UsageError(f"No column of the labels file names a person's folder or a photo, such as {paths[0]}.")
-    if len({tuple(map(_plain_number, columns[at])) for at in best}) > 1:
-        raise UsageError(f"Columns {best[0] + 1} and {best[1] + 1} of the labels file both name people: remove one.")
-    return best[0]
+def _rows(lines: Iterable[str], separator: str) -> list[Row]:
+    spaced = separator == " "
+    lines = (" ".join(line.split()) for line in lines) if spaced else lines
+    reader, fold = csv.reader(lines, delimiter=separator, skipinitialspace=not spaced), cache(_fold)
+    rows = [(reader.line_num, list(map(fold, cells))) for cells in reader]
+    return [(line, cells) for line, cells in rows if len(cells) - cells.count("") > 1]
 
 
-def _names_of(path: str) -> tuple[str, ...]:
-    path = _fold(path)
-    return path, str(PurePosixPath(path).with_suffix("")), path.partition("/")[0]
+class _Names:
+    """What a file may call each photo, the most exact first."""
+
+    def __init__(self, paths: Sequence[str], kind: str) -> None:
+        self._kind, self._example = kind, paths[0]
+        folded = [PurePosixPath(_fold(path)) for path in paths]
+        uses = Counter(path.name for path in folded)
+        self._of = {
+            path: (str(own), str(own.with_suffix("")), *[own.name][: uses[own.name] == 1], own.parts[0])
+            for path, own in zip(paths, folded, strict=True)
+        }
+        self._spellings = {name for names in self._of.values() for name in names}
+        self._loose = {_plain_number(name): name for name in self._spellings}
+
+    def knows(self, cell: str) -> str | None:
+        name = _as_path(cell)
+        return name if name in self._spellings else self._loose.get(_plain_number(name))
+
+    def key_column(self, rows: list[Row], others: Sequence[int]) -> int:
+        """The column that names most people or photos as they are spelled, or else as a spreadsheet respells them."""
+        width = min((len(cells) for _, cells in rows), default=0)
+        held = {at: {*map(_as_path, {cells[at] for _, cells in rows})} for at in range(width) if at not in others}
+        fit = {
+            at: (len(self._spellings & cells), len(self._loose.keys() & map(_plain_number, cells)))
+            for at, cells in held.items()
+        }
+        best = [at for at in fit if fit[at] == max(fit.values()) and fit[at][1]]
+        file = f"the {self._kind} file"
+        if not best:
+            raise UsageError(f"No column of {file} names a person's folder or a photo, such as {self._example}.")
+        if len({tuple(_plain_number(_as_path(cells[at])) for _, cells in rows) for at in best}) > 1:
+            raise UsageError(f"Columns {best[0] + 1} and {best[1] + 1} of {file} both name people: remove one.")
+        return best[0]
+
+    def owners(self, rows: list[Row], key: int) -> list[tuple[str, Row]]:
+        """The rows that are about one of the photos or folders, each with its name."""
+        return [(name, row) for row in rows if (name := self.knows(row[1][key]))]
+
+    def labels(self, owners: list[tuple[str, Row]], place: int, column: str) -> dict[str, str]:
+        by_name: dict[str, tuple[int, str]] = {}
+        as_label = cache(_as_label)
+        for name, (line, cells) in owners:
+            label = as_label(cells[place])
+            if label not in _NO_VALUE and by_name.setdefault(name, (line, label))[1] != label:
+                raise UsageError(
+                    f"Lines {by_name[name][0]} and {line} of the {self._kind} file give {name} different labels in "
+                    f"{column}: keep one."
+                )
+        if not by_name:
+            raise UsageError(f"In the {self._kind} file, {column} is empty for all of these photos.")
+        return {path: by_name[name][1] for path, names in self._of.items() for name in names[::-1] if name in by_name}
 
 
 def _fold(text: str) -> str:
@@ -132,4 +212,4 @@ def _as_label(cell: str) -> str:
 
 def _plain_number(text: str) -> str:
     """A spreadsheet turns 007 into 7 or 7.0."""
-    return re.sub(r"^0*(\d+)(\.0+)?$", r"\1", text)
+    return re.sub(r"^(-?)0*(\d+)(\.0+)?$", r"\1\2", text)

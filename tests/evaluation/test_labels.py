@@ -1,7 +1,7 @@
 import pytest
 
 from agefm_core.errors import UsageError
-from agefm_core.labels import labels_for, two_classes
+from agefm_core.labels import identities_for, labels_for, truths_for, two_classes
 
 PATHS = ["001/a.jpg", "002/a.jpg", "024/a.jpg"]
 
@@ -57,3 +57,42 @@ def test_a_column_is_split_into_two_classes(values, positive, expected):
 def test_a_column_without_two_classes_is_refused(label, cause):
     with pytest.raises(UsageError, match=cause):
         two_classes(dict.fromkeys("abcdefghijkl", label), "column")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "3\r\nBald Big_Nose Male \r\n01.jpg -1  1  1\r\n02.jpg  1  1 -1\r\n03.jpg  1  1  1\r\n",
+        "image_id,Male,Bald\n02.jpg,-1.0,1\n01.jpg,1,-1\n",
+        "person;male;bald\n1;yes;0\n7;No;TRUE\n",
+    ],
+    ids=["celeba", "csv", "people"],
+)
+def test_attributes_are_read_as_celeba_and_spreadsheets_give_them(text):
+    assert truths_for(["1/01.jpg", "7/02.jpg"], text.encode(), ["Bald", "Male"]) == [[False, True], [True, False]]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("Bald Male\na.jpg 1 1\nb.jpg 1\n", "Line 3 .* lacks a value"),
+        ("Bald Male\na.jpg 1 1\n", "no Bald for 1 of the photos, such as y/b.jpg"),
+        ("Bald Young\na.jpg 1 1\n", "no column Male"),
+        ("Bald Male\na.jpg 1 1\nb.jpg 1 0.5\n", "Male holds '0.5'"),
+        ("Bald Male\na.jpg 0 1\nb.jpg -1 1\n", "both 0 and -1"),
+    ],
+)
+def test_doubtful_attributes_are_refused(text, cause):
+    with pytest.raises(UsageError, match=cause):
+        truths_for(["x/a.jpg", "y/b.jpg"], text.encode(), ["Bald", "Male"])
+
+
+def test_a_file_name_that_two_folders_share_names_no_photo():
+    with pytest.raises(UsageError, match="No column"):
+        labels_for(PATHS, b"photo,hair\na.jpg,red\n", "hair")
+
+
+@pytest.mark.parametrize("text", ["000001.jpg 2\n000002.jpg 1\n", "person,photo\n2,000001.jpg\n1,000002.JPG\n"])
+def test_identities_need_no_header(text):
+    found = identities_for(["000001.jpg", "000002.jpg", "000003.jpg"], text.encode())
+    assert found == {"000001.jpg": "2", "000002.jpg": "1"}
