@@ -1,27 +1,17 @@
 """Measures methods on a folder with one subfolder per person."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack
-from functools import cached_property
-
 from prefect import flow
 
+from agefm.flows.crew import Crew
 from agefm.infra import names
 from agefm.infra.evaluation_request import EvaluationRequest
 from agefm.infra.evaluation_store import RunStore
-from agefm.infra.pool import Pool, WorkerFailed
-from agefm.infra.progress import progress
-from agefm.infra.ray_cluster import ray_cluster
-from agefm.infra.shards import Shards
-from agefm.schemas.errors import RunStopped
 from agefm.schemas.evaluation import EvaluationSettings, Report
-from agefm.schemas.outcome import Entry
 from agefm.tasks.copies import make_copies
 from agefm.tasks.distances import MEASURES, Features, compared, distances, is_due, read_features
 from agefm.tasks.measure import References, enrol, measure, read_references, read_targets
 from agefm.tasks.results import results
 from agefm.tasks.sheet import draw_sheet
-from agefm.tasks.stages import Step
 
 
 @flow(name="agefm-evaluate", persist_result=False)
@@ -34,7 +24,7 @@ def evaluate_flow(
     """Protects and measures whatever `dest` does not hold yet, and reports on all that `settings` ask for."""
     request = EvaluationRequest(names.unescape(dataset), names.unescape(dest), settings)
     request.prepare()
-    with request.dest.claim(), _Crew(request, show_progress) as crew:
+    with request.dest.claim(), Crew(len(request.digests), settings, show_progress) as crew:
         stores = [RunStore(request, run) for run in request.runs]
         for store in stores:
             for entry, error in crew.attempt(f"Protecting, {store.run.name}", store.to_protect(), make_copies, store):
@@ -50,7 +40,7 @@ def evaluate_flow(
     return report
 
 
-def _measure(crew: "_Crew", request: EvaluationRequest, stores: list[RunStore], clean: References) -> None:
+def _measure(crew: Crew, request: EvaluationRequest, stores: list[RunStore], clean: References) -> None:
     if not stores:
         return
     judges = [name for name in request.pack.roles if any(name in store.run.judges for store in stores)]
@@ -62,7 +52,7 @@ def _measure(crew: "_Crew", request: EvaluationRequest, stores: list[RunStore], 
         crew.run(f"Measuring, {store.run.name}", store.to_measure(), measure, store, clean, gallery)
 
 
-def _compare_sets(crew: "_Crew", request: EvaluationRequest, stores: list[RunStore], clean: References) -> None:
+def _compare_sets(crew: Crew, request: EvaluationRequest, stores: list[RunStore], clean: References) -> None:
     for name in MEASURES:
         if due := [compared(name, store) for store in stores if is_due(name, store)]:
             originals = Features(name, stores[0], request.firsts)
@@ -72,35 +62,3 @@ def _compare_sets(crew: "_Crew", request: EvaluationRequest, stores: list[RunSto
                 )
                 if features is not originals:
                     distances(originals, features)
-
-
-class _Crew(ExitStack):
-    """The actors, which start only when there is work for them."""
-
-    def __init__(self, request: EvaluationRequest, shown: bool) -> None:
-        super().__init__()
-        self._request, self._shown = request, shown
-
-    @cached_property
-    def _pool(self) -> Pool:
-        self.enter_context(ray_cluster())
-        return self.enter_context(Pool(len(self._request.digests), self._request.settings.workers))
-
-    def attempt(
-        self, label: str, entries: Sequence[Entry], task: Callable[..., None], *args: object
-    ) -> Iterator[tuple[Entry, WorkerFailed]]:
-        """Calls `task(step, *args)` for each shard. Yields the photos on which it kept failing."""
-        if not entries:
-            return
-        size, patience = self._pool.size, self._request.settings.patience
-        shards = Shards(entries, len(entries), size.workers, size.smallest_shard)
-        with progress(label, len(entries), self._shown) as advance:
-            for shard, error in self._pool.map(lambda worker, part: task(Step(worker, part, patience), *args), shards):
-                if error:
-                    yield shard.entries[0], error
-                advance(len(shard.entries))
-
-    def run(self, label: str, entries: Sequence[Entry], task: Callable[..., None], *args: object) -> None:
-        """For work whose failure would bias the figures."""
-        for entry, error in self.attempt(label, entries, task, *args):
-            raise RunStopped(f"{label} failed on {entry.path}. {error}")

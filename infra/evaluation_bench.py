@@ -16,6 +16,7 @@ from agefm_core.evaluation.similarity import Vectors
 from agefm_core.experiment import central_face
 from agefm_core.faces.detection import Detection
 from agefm_core.metrics.features import FeatureName
+from agefm_core.models.packs import pack_for
 from agefm_core.results import FaceResult
 
 
@@ -72,4 +73,4 @@ def features(
 
 def _examiner(bench: Bench, settings: EvaluationSettings) -> Examiner:
     bench.limit_threads()
-    return Examiner(settings.pack, settings.protocol)
+    return Examiner(pack_for(settings.options), settings.protocol)

@@ -16,8 +16,7 @@ from agefm_core.evaluation.runs import plan_runs
 from agefm_core.evaluation.scoring import MEASURE_VERSION
 from agefm_core.labels import labels_for
 from agefm_core.models import weights
-from agefm_core.models.packs import PACKS
-from agefm_core.models.specs import RECOGNISERS
+from agefm_core.models.packs import pack_for
 from agefm_core.request import check_request, target_face
 
 
@@ -29,7 +28,7 @@ class EvaluationRequest:
     """Making one checks the paths, the labels and the choice of runs. It writes nothing and downloads nothing."""
 
     def __init__(self, dataset: str, dest: str, settings: EvaluationSettings) -> None:
-        self.settings, self.pack = settings, PACKS[settings.pack]
+        self.settings, self.pack = settings, pack_for(settings.options)
         if bool(settings.labels) != bool(settings.by):
             raise UsageError("--labels FILE and --by COLUMN go together.")
         if settings.second_target and not settings.target:
@@ -59,10 +58,11 @@ class EvaluationRequest:
 
     def prepare(self, announce: bool = False) -> None:
         fetch_missing(self.pack.files, announce)
-        check_request(self.settings.options.model_copy(update={"method": "age-plus"}))  # what all runs share
+        protocol = self.settings.protocol
+        check_request(self.settings.options.model_copy(update={"method": "age-plus"}), None, protocol)  # all runs share
         for run in self.runs:
             if run.protects:
-                check_request(run.options, self.target)
+                check_request(run.options, self.target, protocol)
         if self.judged_target is not None:
             target_face(self.pack, self.judged_target)
         with as_usage_error():
@@ -80,15 +80,17 @@ class EvaluationRequest:
 
     @cached_property
     def thresholds(self) -> dict[str, float]:
-        calibrated = {name: RECOGNISERS[name].threshold(self.settings.protocol) for name in self.pack.roles}
-        return calibrated | self.settings.thresholds
+        return {name: spec.threshold(self.settings.protocol) for name, spec in self.pack.recognisers.items()}
 
     @cached_property
     def yardstick(self) -> str:
         """Changes with anything that a saved file is measured by or against."""
         target = self.judged_target and sha256(self.judged_target)
         photos = [self.digests, sorted(self._distractor_digests), target]
-        return key_of([photos, self.models, self.thresholds, self.settings.protocol, MEASURE_VERSION])
+        added = [
+            spec.fingerprint() for name, spec in self.pack.recognisers.items() if name in self.settings.recognisers
+        ]
+        return key_of([photos, self.models, self.thresholds, self.settings.protocol, MEASURE_VERSION, *added])
 
     @cached_property
     def _distractor_digests(self) -> set[str]:

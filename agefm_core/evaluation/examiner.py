@@ -15,10 +15,9 @@ from agefm_core.faces.detection import Detection
 from agefm_core.faces.geometry import ARCFACE_SIZE, crop, frame_of
 from agefm_core.metrics.features import FeatureName, load_features
 from agefm_core.metrics.look import psnr, ssim
-from agefm_core.models.packs import PACKS
+from agefm_core.models.packs import Pack
 from agefm_core.models.recogniser import default_device
 from agefm_core.models.specs import Protocol
-from agefm_core.options import PackName
 from agefm_core.panel import Panel
 from agefm_core.request import load_finder
 from agefm_core.targets import Targets
@@ -35,20 +34,20 @@ class Specimen(NamedTuple):
 
 
 class Examiner:
-    def __init__(self, pack: PackName, protocol: Protocol) -> None:
-        self.pack, self.protocol = PACKS[pack], protocol
+    def __init__(self, pack: Pack, protocol: Protocol) -> None:
+        self.pack, self.specs, self.protocol = pack, pack.recognisers, protocol
         self.finder = load_finder(self.pack)
 
     def references(self, files: Sequence[bytes], recognisers: Sequence[str]) -> list[tuple[Detection, Vectors] | None]:
         """The labelled face of each clean photo."""
         portraits = (portrait_of(self.finder, file) for file in files)
-        seen = [one and (one.face, crops_of(one, recognisers, self.protocol)) for one in portraits]
-        vectors = embed([one[1] if one else {} for one in seen])
+        seen = [one and (one.face, crops_of(one, recognisers, self.protocol, self.specs)) for one in portraits]
+        vectors = embed([one[1] if one else {} for one in seen], self.specs)
         return [(one[0], row) if one else None for one, row in zip(seen, vectors, strict=True)]
 
     def targets(self, target: bytes | None) -> dict[str, Vectors]:
         """The target or else the decoys, by the names that a protection run gives them."""
-        panel = Panel(self.pack.roles, {}, 0, self.protocol, default_device())
+        panel = Panel(self.pack.roles, {}, 0, self.protocol, default_device(), self.specs)
         return {
             one.name: {name: vector.cpu().numpy() for name, vector in one.embeddings.items()}
             for one in Targets(self.pack, panel, target).candidates
@@ -67,7 +66,7 @@ class Examiner:
             crops[reading, SAVED] = self._crops(portrait, everyone if specimen.in_full else judges)
             for view, treat in treatments_for(self.pack).items() if specimen.in_full and judges else ():
                 crops[reading, view] = self._crops(portrait and treat(portrait), judges)
-        for (reading, view), vectors in zip(crops, embed(list(crops.values())), strict=True):
+        for (reading, view), vectors in zip(crops, embed(list(crops.values()), self.specs), strict=True):
             reading.views[view] = vectors
         return readings
 
@@ -94,7 +93,7 @@ class Examiner:
         if not portrait or not (face := self.finder.find_again(portrait.rgb, [portrait.face])[0][0]):
             return {}
         seen = Portrait(portrait.rgb, face) if self.protocol == "aligned" else portrait
-        return crops_of(seen, recognisers, self.protocol)
+        return crops_of(seen, recognisers, self.protocol, self.specs)
 
 
 def _look_crop(portrait: Portrait, protocol: Protocol = "aligned") -> Pixels:

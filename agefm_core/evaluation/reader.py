@@ -1,6 +1,6 @@
 """Finds the face that a data set's label refers to, and embeds it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from agefm_core.arrays import Pixels
@@ -11,10 +11,11 @@ from agefm_core.faces.detection import Detection
 from agefm_core.faces.search import FaceFinder
 from agefm_core.intake import SMALLEST_FACE
 from agefm_core.models.recogniser import default_device, load_recogniser
-from agefm_core.models.specs import Protocol
+from agefm_core.models.specs import RECOGNISERS, Protocol, RecogniserSpec
 from agefm_core.photos.decode import decode
 
 Crops = dict[str, Pixels]  # by recogniser
+Specs = Mapping[str, RecogniserSpec]  # a pack's `recognisers`
 
 
 class Portrait(NamedTuple):
@@ -41,16 +42,16 @@ def portrait_of(finder: FaceFinder, file: bytes) -> Portrait | None:
     return None if rgb is None or face is None else Portrait(rgb, face)
 
 
-def crops_of(portrait: Portrait, recognisers: Iterable[str], protocol: Protocol) -> Crops:
-    return {name: load_recogniser(name, default_device()).crop(*portrait, protocol) for name in recognisers}
+def crops_of(portrait: Portrait, recognisers: Iterable[str], protocol: Protocol, specs: Specs = RECOGNISERS) -> Crops:
+    return {name: load_recogniser(specs[name], default_device()).crop(*portrait, protocol) for name in recognisers}
 
 
-def embed(faces: Sequence[Crops]) -> list[Vectors]:
+def embed(faces: Sequence[Crops], specs: Specs = RECOGNISERS) -> list[Vectors]:
     """In one batch for each recogniser. The faces need not have crops for the same ones."""
     vectors: list[Vectors] = [{} for _ in faces]
     for name in dict.fromkeys(name for face in faces for name in face):
         rows = [row for row, face in enumerate(faces) if name in face]
-        column = load_recogniser(name, default_device()).embed([faces[row][name] for row in rows])
+        column = load_recogniser(specs[name], default_device()).embed([faces[row][name] for row in rows])
         for row, vector in zip(rows, column.cpu().numpy(), strict=True):
             vectors[row][name] = vector
     return vectors

@@ -6,7 +6,7 @@ from typing import Literal
 
 from agefm_core.errors import UsageError
 from agefm_core.experiment import Experiment
-from agefm_core.models.packs import PACKS
+from agefm_core.models.packs import pack_for
 from agefm_core.models.specs import Protocol
 from agefm_core.options import MethodName, Options, Strength
 from agefm_core.results import Role
@@ -53,7 +53,7 @@ def plan_runs(
     images: bool = False,
 ) -> list[Run]:
     """The clean photos first, then each method at each strength without each recogniser, then another tool's files."""
-    roles = PACKS[options.pack].roles
+    roles = pack_for(options).roles
     methods = methods or (() if images else (options.method,))
     if unknown := [name for name in hold_out if name not in roles]:
         raise UsageError(f"The {options.pack} pack has no recogniser {unknown[0]}, only {', '.join(roles)}.")

@@ -11,6 +11,6 @@ Vectors = dict[str, Floats]  # one face's embeddings, by recogniser
 
 def similarities(recogniser: str, first: Floats, second: Floats) -> Floats:
     """Every row against every row."""
-    if RECOGNISERS[recogniser].metric == "cosine":
+    if recogniser not in RECOGNISERS or RECOGNISERS[recogniser].metric == "cosine":  # as all that settings add are
         return first @ second.T
     return (1 - cdist(first, second)).astype(np.float32)

@@ -63,6 +63,6 @@ def treatments_for(pack: Pack) -> dict[str, Callable[[Portrait], Portrait]]:
         "blur": blur,
         "greyscale": greyscale,
     }
-    if pack.generator:
-        treatments["purifier"] = partial(purify, generator=load_generator(pack.generator, default_device()))
+    if pack.purifier:
+        treatments["purifier"] = partial(purify, generator=load_generator(pack.purifier, default_device()))
     return treatments
