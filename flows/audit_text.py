@@ -6,7 +6,7 @@ from agefm.schemas.audit import CHECKS, Audit, Check, Checked
 
 _REDO = "To have a photo done again, delete its copy and run `agefm protect`."
 _ADVICE = {
-    "schema": "Remove what does not belong. For a damaged part, delete it from manifest/photos and run `agefm protect`.",
+    "schema": "Remove what does not belong. Delete a damaged part from manifest/photos and run `agefm protect`.",
     "files": "`agefm protect` makes these again.",
     "hashes": _REDO,
     "backed": _REDO,

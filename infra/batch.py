@@ -105,10 +105,10 @@ class Batch:
         return self.local_scores & ~(self.scores["original_similarity"] <= self.scores["threshold"])
 
     @cached_property
-    def black_box_scores(self) -> Mask:
-        """As in a run's summary, without indistinct faces, which match anything as poor as themselves."""
+    def clear_scores(self) -> Mask:
+        """Of released faces. As in a run's summary, without indistinct ones, which match anything as poor."""
         clear = self.released_faces & self.faces.is_("status", "protected")
-        return self.scores.is_("role", "held_out") & self.local_scores & self.face_of_score.down(clear)
+        return self.local_scores & self.face_of_score.down(clear)
 
 
 def _joined(table: str, parts: Mapping[str, Mapping[str, pa.Table]]) -> pa.Table:

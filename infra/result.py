@@ -22,6 +22,7 @@ from agefm_core.errors import UsageError
 
 T, R = TypeVar("T"), TypeVar("R")
 Versions = dict[str, str]  # of a part's files, by table
+AUDITS = "audits/"
 BATCH_ROWS = 400_000  # of the three tables together
 _THREADS = 8
 

@@ -23,10 +23,11 @@ def measure(batch: Batch, floors: Floors, index: Index) -> None:
         index.add_tallies(tally(photos, withheld, "withheld"))
         index.add(findings("release_rate", (photos, withheld, "It is {status}. {reason}")))
     if floors.max_held_out_match is not None:
-        for name in scores.values("recogniser", batch.black_box_scores):
-            its = batch.black_box_scores & scores.is_("recogniser", name)
+        black_box = batch.clear_scores & scores.is_("role", "held_out")
+        for name in scores.values("recogniser", black_box):
+            its = black_box & scores.is_("recogniser", name)
             index.add_tallies([*tally(scores, its, f"seen {name}"), *tally(scores, its & batch.matches, f"hit {name}")])
-        matched = batch.black_box_scores & batch.matches
+        matched = black_box & batch.matches
         index.add(findings("held_out_match", (scores, matched, "{recogniser} still matches it to the original")))
     if floors.min_ssim is not None:
         index.add_tallies(tally(faces, batch.released_faces, "changed"))

@@ -12,14 +12,12 @@ from agefm.infra import names
 from agefm.infra.audit.floors import judge, measure
 from agefm.infra.audit.index import Index
 from agefm.infra.audit.inspection import FILE_CHECKS, ROW_CHECKS, Inspection
-from agefm.infra.result import folders_with, open_result, read_summary, storage_for_output
+from agefm.infra.result import AUDITS, folders_with, open_result, read_summary, storage_for_output
 from agefm.infra.run_record import new_run_id
 from agefm.infra.storage.base import Storage
 from agefm.schemas.audit import CHECKS, Audit, Finding, Floors
 from agefm.schemas.manifest import FINDINGS, FORMAT_VERSION
 from agefm.schemas.summary import Summary
-
-AUDITS = "audits/"
 
 
 def audit(dest: str, floors: Floors = Floors(), output: str | None = None) -> Audit:  # noqa: B008

@@ -6,7 +6,11 @@ from typing import NamedTuple
 from agefm.infra import names
 from agefm.infra.result import folders_with, read_json
 from agefm.infra.storage.base import Storage
-from agefm_core.models.packs import PACKS
+from agefm_core.errors import UsageError
+from agefm_core.models.packs import pack_for
+from agefm_core.options import Options
+
+_NEEDED = ("pack", "recognisers", "on_weak", "keep_faceless")
 
 
 class Recipe(NamedTuple):
@@ -37,9 +41,9 @@ class Recipes:
         if record.get("settings_key") != settings_key:
             return None
         try:
-            settings = record["settings"]
-            roles = read_json(self._storage, f"runs/{run}/models.json").get("roles") or PACKS[settings["pack"]].roles
+            options = Options(**{name: value for name, value in record["settings"].items() if name in _NEEDED})
+            roles = record.get("roles") or pack_for(options).roles  # as recorded, in case the pack has changed since
             judges = frozenset(name for name, role in roles.items() if role != "held_out")
-            return Recipe(judges, settings["on_weak"] == "cover", bool(settings["keep_faceless"]))
-        except (KeyError, TypeError, AttributeError):
+        except (KeyError, AttributeError, ValueError, UsageError):
             return None
+        return Recipe(judges, options.on_weak == "cover", options.keep_faceless)

@@ -1,0 +1,1 @@
+"""Draws a result as one HTML file."""
