@@ -5,6 +5,7 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import zip_longest
+from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 import pyarrow as pa
@@ -15,6 +16,7 @@ from agefm.infra.batch import Batch
 from agefm.infra.destination import MARKER, Destination
 from agefm.infra.storage import open_storage
 from agefm.infra.storage.base import Storage
+from agefm.infra.storage.local import LocalStorage
 from agefm.schemas.manifest import FORMAT_VERSION, TABLES
 from agefm.schemas.outcome import PHOTOS_FOLDER, WEAK_FOLDER
 from agefm.schemas.summary import Summary
@@ -37,6 +39,15 @@ class Part(NamedTuple):
     faults: list[str]
 
 
+class _UsersFolder(LocalStorage):
+    """Writes in place, so that no scratch folder is left beside the user's own files."""
+
+    def write(self, name: str, data: bytes, replace: bool = True) -> None:
+        path = Path(self.uri, name)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(data)
+
+
 def open_result(dest: str) -> Destination:
     """Refuses anything but a result of `protect` in a format that this version knows."""
     folder = Destination(dest)
@@ -55,7 +66,7 @@ def storage_for_output(result: Storage, folder: str) -> Storage:
         raise UsageError(f"{storage.uri} is among the result's own files: choose another place for --output.")
     if storage.kind() == "file":
         raise UsageError(f"{storage.uri} is a file, and --output needs a folder there.")
-    return storage
+    return _UsersFolder(storage.uri) if isinstance(storage, LocalStorage) else storage
 
 
 def list_parts(storage: Storage) -> tuple[dict[str, Versions], list[str]]:

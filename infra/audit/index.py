@@ -59,10 +59,14 @@ class Index:
         query = f"SELECT output, sha256, path, part FROM {_WITH_FILE} AND found.size = row.size"
         return self._db.execute(query, [self._before_batch]).fetchall()
 
-    def unclaimed_files(self, other_outputs: Iterable[str] = ()) -> Iterator[str]:
-        self._db.executemany("DELETE FROM found WHERE name = ?", ([name.encode()] for name in other_outputs))
-        query = "SELECT name FROM found WHERE name NOT IN (SELECT CAST(output AS BLOB) FROM row WHERE output NOTNULL)"
-        return (os.fsdecode(name) for (name,) in self._db.execute(query))
+    def drop_files(self, names: Iterable[str]) -> None:
+        self._db.executemany("DELETE FROM found WHERE name = ?", ([name.encode()] for name in names))
+
+    def unclaimed_files(self) -> Iterator[tuple[str, bool]]:
+        """Each name, and whether it is a plain file."""
+        query = """SELECT name, size NOTNULL FROM found
+            WHERE name NOT IN (SELECT CAST(output AS BLOB) FROM row WHERE output NOTNULL)"""
+        return ((os.fsdecode(name), is_plain) for name, is_plain in self._db.execute(query))
 
     def compare_rows(self) -> None:
         """The checks that need every row at once."""

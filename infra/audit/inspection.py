@@ -93,26 +93,25 @@ class Inspection:
         return list(changed)
 
     def _unlisted(self) -> Iterator[Finding]:
-        if next(self._index.unclaimed_files(), None) is None:
-            return
-        self._dead_commits()
-        for name in self._index.unclaimed_files(self._outputs_committed_since()):
-            if self._is_there(name):
-                yield Finding("unlisted", "No row lists this file", names.escape(name))
+        if not any(self._index.unclaimed_files()):
+            return iter(())
+        self._dead_commits()  # waits for the live ones
+        self._index.drop_files(self._newer_outputs())
+        files = filter(None, in_threads(self._if_there, self._index.unclaimed_files()))
+        return (Finding("unlisted", "No row lists this file", names.escape(name)) for name, _ in files)
 
-    def _outputs_committed_since(self) -> Iterator[str]:
+    def _newer_outputs(self) -> Iterator[str]:
         now, _ = list_parts(self._storage)
         for batch, _ in batches(self._storage, (part for part in now if now[part] != self.parts.get(part))):
             for folder, column in ((PHOTOS_FOLDER, "output_path"), (WEAK_FOLDER, "weak_path")):
                 yield from (folder + name for name in batch.photos.values(column, batch.photos.has(column)))
 
-    def _is_there(self, name: str) -> bool:
-        try:
-            return self._storage.exists(name)
-        except Unreachable:
-            raise
-        except OSError:  # there, and closed to us
-            return True
+    def _if_there(self, file: tuple[str, bool]) -> tuple[str, bool] | None:
+        name, is_plain = file
+        if is_plain:
+            return file if self._storage.exists(name) else None
+        beside = self._storage.walk(name[: name.rfind("/") + 1], prune=lambda folder: not f"{name}/".startswith(folder))
+        return file if any(other.name == name for other in beside) else None  # a broken link does not "exist"
 
     def _is_litter(self, file: Listed) -> bool:
         """A file manager's own files are left alone. Any file can be named ._x, so that kind must look the part."""

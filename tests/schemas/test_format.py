@@ -1,10 +1,14 @@
 import re
+import shutil
 from pathlib import Path
 
 import pyarrow.parquet as pq
 import pytest
 
-from agefm.schemas.manifest import TABLES
+from agefm.infra.audit.full import audit
+from agefm.infra.report.page import write_report
+from agefm.schemas.audit import Floors
+from agefm.schemas.manifest import FINDINGS, HISTORY, TABLES
 from agefm.schemas.outcome import Entry, Outcome
 from agefm.schemas.rows import tables_of
 from agefm.schemas.settings import Settings
@@ -27,14 +31,28 @@ def test_files_of_version_1_have_todays_columns(table):
     assert pq.read_schema(Path(__file__).parent / f"format-1/{table}.parquet").equals(TABLES[table])
 
 
-@pytest.mark.parametrize("table", TABLES)
-def test_every_column_is_documented(table):
+def test_a_result_of_version_1_passes_its_audit_and_can_be_drawn(tmp_path):
+    """agefm 0.1.0 wrote it, from public-domain portraits by NASA and the US Navy. Never write it anew."""
+    dest = str(shutil.copytree(Path(__file__).parent / "format-1/result", tmp_path / "out"))
+    record = audit(dest, Floors(min_release_rate=0.66, max_held_out_match=0, min_ssim=0.8))
+    assert (record.failed, record.photos) == ([], 5)
+    page = Path(write_report(dest)).read_text()
+    assert "2 of 5 files are protected" in page
+    assert page.count("<img") == 4
+
+
+@pytest.mark.parametrize(
+    ("table", "schema"), {**TABLES, "history.parquet": HISTORY, "findings.parquet": FINDINGS}.items(), ids=lambda _: ""
+)
+def test_every_column_is_documented(table, schema):
     sections = {section.split("\n")[0]: section for section in (DOCS / "manifest.md").read_text().split("\n## ")}
-    assert documented(sections["In every table"] + sections[f"`{table}`"]) == set(TABLES[table].names)
+    shared = sections["In every table"] if table in TABLES else ""
+    assert documented(shared + sections[f"`{table}`"]) == set(schema.names)
 
 
 def test_every_setting_is_documented():
-    assert documented((DOCS / "settings.md").read_text()) >= set(Settings.model_fields)
+    settings = {field.alias or name for name, field in Settings.model_fields.items()}
+    assert documented((DOCS / "settings.md").read_text()) >= settings
 
 
 def test_rows_hold_the_results_figures():
