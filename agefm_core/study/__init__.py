@@ -1,0 +1,1 @@
+"""How much each attribute edit hurts recognition."""
