@@ -2,6 +2,7 @@
 
 import os
 from contextlib import closing, suppress
+from datetime import UTC, datetime
 from typing import NamedTuple
 
 import psutil
@@ -13,7 +14,7 @@ from agefm.infra.request import Request, as_usage_error
 from agefm.infra.services import services
 from agefm.schemas.settings import Settings
 from agefm.schemas.summary import Summary
-from agefm_core.errors import ModelError
+from agefm_core.errors import ModelError, UsageError
 
 CORE_SECONDS_A_PHOTO = 1.5  # with one face and the default method
 
@@ -29,6 +30,11 @@ class Estimate(NamedTuple):
 
 
 def launch(source: str, dest: str, settings: Settings, show_progress: bool = False) -> Summary:
+    if deadline := settings.deadline_after(now := datetime.now(UTC)):
+        if deadline <= now:
+            raise UsageError(f"The deadline {settings.deadline} has passed.")
+        # Fixed now, since downloads and servers take time too.
+        settings = settings.model_copy(update={"deadline": deadline.isoformat()})
     # The flow checks again for deployments. Here a wrong call is answered before any server starts.
     Request(source, dest, settings).prepare(announce=show_progress)
     with services():

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 from agefm.schemas.summary import Group, HeldOut, Summary
-from agefm_core.models.packs import PACKS
 
 _ADVICE = {
     "weak": "A face still matches. --on-weak cover paints such faces over; another --seed may pass some.",
@@ -16,7 +15,21 @@ _CAUSES_SHOWN = 6
 
 
 def summary_text(summary: Summary) -> str:
-    return "\n".join([*_counts(summary), "", *_notes(summary), *_checks(summary), "", *_places(summary)])
+    lines = [*_counts(summary), "", *_ending(summary), *_notes(summary), *_checks(summary), "", *_places(summary)]
+    return "\n".join(map(printable, lines))
+
+
+def printable(line: str) -> str:
+    """A file name must not be able to send commands to the terminal."""
+    return "".join(letter if letter.isprintable() else "?" for letter in line)
+
+
+def _ending(summary: Summary) -> Iterator[str]:
+    if summary.state not in ("running", "finished"):
+        how = "Stopped at the deadline" if summary.state == "out_of_time" else summary.state.capitalize()
+        why = f" {summary.error}" if summary.error else ""
+        yield f"{how}, with {_many(summary.remaining, 'file')} left.{why} The same command goes on from there."
+    yield from summary.notes
 
 
 def _counts(summary: Summary) -> Iterator[str]:
@@ -41,8 +54,7 @@ def _cause(group: Group) -> str:
     reason = _ALREADY_PROTECTED if group.cause == "already_protected" else group.reason
     line = f"{group.count:,} {group.cause or group.status}" + (", such as" if group.count > 1 else ":")
     line += f" {group.example}" + (f" ({reason.rstrip('.')})" if reason else "")
-    # A file name must not be able to send commands to the terminal.
-    return " " * 23 + "".join(letter if letter.isprintable() else "?" for letter in line)
+    return " " * 23 + line
 
 
 def _notes(summary: Summary) -> Iterator[str]:
@@ -62,10 +74,10 @@ def _notes(summary: Summary) -> Iterator[str]:
 
 
 def _checks(summary: Summary) -> Iterator[str]:
-    if set(PACKS[summary.pack].roles.values()) == {"surrogate"}:
+    if not summary.has_independent_model:
         yield (
-            f"No independent model checked these photos: the {summary.pack} pack has no checker and no held-out "
-            "model, so there is no black-box figure. Use the standard pack for real photos."
+            f"No independent model checked these photos: the {summary.pack} pack, as set, has no checker and no "
+            "held-out model, so there is no black-box figure. Use the whole standard pack for real photos."
         )
     for name, counts in summary.held_out.items():
         yield f"Black-box figures (held-out {name}, {_many(counts.faces, 'face')} of this run): {_shares(counts)}."

@@ -6,14 +6,17 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
+from agefm.infra.halving import Halving
+from agefm.infra.relay import Merger, Relay, on_gpu
 from agefm.infra.source import Source
 from agefm.infra.storage.base import Storage, Unreachable
 from agefm.schemas.outcome import Entry, Outcome
-from agefm_core.arrays import Floats
+from agefm_core.arrays import Floats, Pixels
 from agefm_core.options import Options
 from agefm_core.results import PhotoResult
 
 if TYPE_CHECKING:
+    from agefm_core.batch import Batch
     from agefm_core.experiment import Experiment
     from agefm_core.protector import Protector
 
@@ -22,12 +25,23 @@ _NAME_ERRORS = (errno.ENAMETOOLONG, errno.ENOTDIR, errno.EISDIR, errno.EEXIST, e
 
 
 class Bench:
-    def __init__(self, threads: int) -> None:
-        self._threads = threads
+    def __init__(self, threads: int, device: str | None = None) -> None:
+        self._threads, self._device = threads, device
         self._protectors: dict[tuple[str, bytes | None, Experiment], Protector] = {}
         self._inception: Callable[..., Floats] | None = None
-        self.batch: Any = None
+        self._halving = Halving()  # one for all protectors, since they share the memory
+        self._gpu: Any = None
+        self.merger = Merger()
+        self.batches: list[Batch] = []  # the shard, in the pieces that came with each `align`
+        self._opened: list[list[int]] = []  # for each piece, where its photos are among the outcomes
         self.outcomes: list[Outcome] = []  # in the order of the shard; after `score`, with their checked bytes
+
+    @property
+    def batch(self) -> Any:
+        """The whole shard."""
+        from agefm_core.batch import Batch
+
+        return Batch([job for batch in self.batches for job in batch.jobs])
 
     def call(self, function: Callable[..., Any], *args: Any) -> Any:
         return function(self, *args)
@@ -39,19 +53,31 @@ class Bench:
         cv2.setNumThreads(self._threads)
         torch.set_num_threads(self._threads)
 
-    def load(self, options: Options, target: bytes | None, experiment: Mapping[str, Any] | None = None) -> None:
-        """Chooses the protector for the stages that follow. Each is made once. `experiment` holds its fields."""
+    def load(
+        self, options: Options, target: bytes | None, experiment: Mapping[str, Any] | None = None, gpu: Any = None
+    ) -> None:
+        """Chooses the protector for the stages that follow. Each is made once.
+
+        `experiment` holds an Experiment's fields, and `gpu` is the model actor to send faces to.
+        """
         from agefm_core.experiment import Experiment
         from agefm_core.protector import Protector
 
         self.limit_threads()
         key = (options.model_dump_json(), target, Experiment(**experiment or {}))
         if key not in self._protectors:
-            self._protectors[key] = Protector(options, target, experiment=key[2])
-        self.protector = self._protectors[key]
+            made: Any = Protector(options, target, self._device, key[2])
+            made.attacker = Relay(made.attacker, self._halving)
+            self._protectors[key] = made
+        self.protector: Any = self._protectors[key]
+        self.protector.attacker.gpu = self._gpu = gpu
 
-    def align(self, source: Source, entries: Sequence[Entry]) -> int:
-        self.batch, self.outcomes, files = None, [], []
+    def align(self, source: Source, entries: Sequence[Entry], piece: int = 0) -> int:
+        """Takes on a piece of a shard. The first replaces the shard before. Returns its number of faces."""
+        if not piece:
+            self.batches, self.outcomes, self._opened = [], [], []
+        files = []
+        self._opened.append([])
         for entry in entries:
             try:
                 data = source.read(entry.path)
@@ -62,24 +88,28 @@ class Bench:
                 self.outcomes.append(Outcome(entry, result))
             else:
                 files.append((entry.path, data))
+                self._opened[-1].append(len(self.outcomes))
                 self.outcomes.append(Outcome(entry, PhotoResult("failed"), hashlib.sha256(data).hexdigest()))
-        self.batch = self.protector.align(files)
-        return self.batch.face_count
+        self.batches.append(self.protector.align(files))
+        return self.batches[-1].face_count
 
-    def advance(self, stage: str) -> None:
-        getattr(self.protector, stage)(self.batch)
+    def advance(self, stage: str, piece: int = 0) -> None:
+        getattr(self.protector, stage)(self.batches[piece])
 
-    def score(self) -> None:
-        results = iter(self.protector.score(self.batch))
-        self.outcomes = [_scored(each, next(results)) if each.source_sha256 else each for each in self.outcomes]
+    def score(self, piece: int = 0) -> None:
+        for at, result in zip(self._opened[piece], self.protector.score(self.batches[piece]), strict=True):
+            self.outcomes[at] = _scored(self.outcomes[at], result)
 
     def inception_features(self) -> tuple[Floats, Floats] | None:
         """Of the released faces before and after, or None if there are none."""
+        pairs = self.batch.crop_pairs()
+        if not len(pairs[0]):
+            return None
+        return on_gpu(self._gpu, Bench._features, *pairs) if self._gpu else self._features(*pairs)
+
+    def _features(self, original: Pixels, protected: Pixels) -> tuple[Floats, Floats]:
         from agefm_core.metrics.features import load_features
 
-        original, protected = self.batch.crop_pairs()
-        if not len(original):
-            return None
         self._inception = self._inception or load_features("inception", self.protector.device)
         return self._inception(original), self._inception(protected)
 

@@ -1,137 +1,180 @@
-"""Ray actors, and the loop that keeps each one busy with one shard."""
+"""The loop that keeps each worker busy with one shard, and deals with what goes wrong."""
 
 import contextvars
+import math
 import time
-from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
-from typing import Any, Self, TypeVar
+from datetime import datetime
+from typing import NamedTuple, Self, TypeVar
 
 import ray
-from ray.exceptions import GetTimeoutError, RayError, RayTaskError
 
-from agefm.infra.bench import Bench
-from agefm.infra.capacity import Capacity, capacity
-from agefm.infra.shards import Shard, Shards
+from agefm.infra.roster import Roster
+from agefm.infra.shards import USUAL_PHOTOS, Shard, Shards
+from agefm.infra.worker import GpuFailed, LoadFailed, Unseen, Worker, WorkerFailed
 from agefm.schemas.errors import RunStopped
 from agefm_core.errors import UsageError
-from agefm_core.options import Options
+
+__all__ = ["LoadFailed", "Pool", "Worker", "WorkerFailed"]
 
 T = TypeVar("T")
 _POLL_SECONDS = 0.1
-# In a row, for each worker.
+_REVIEW_SECONDS = 2
+_SHARD_SECONDS = 300  # about the most work that a fault costs each worker
+_MOST_IDLE_SECONDS = 3600
+# In a row, for each actor.
 _MOST_FAILED_LOADS = 4
 _MOST_FAILED_SHARDS = 50  # well above what it takes to corner a few bad photos
-_ACTOR_ENVIRONMENT = {
-    # Threads that spin while they wait are many times slower on a machine with other work.
-    "OMP_WAIT_POLICY": "PASSIVE",
-    # Batches shrink as faces pass. Keeping each size's kernels, and freed memory, makes a step 30% cheaper.
-    "ONEDNN_PRIMITIVE_CACHE_CAPACITY": "8192",
-    "LRU_CACHE_CAPACITY": "8192",
-    "MALLOC_MMAP_THRESHOLD_": str(1 << 27),
-    "MALLOC_TRIM_THRESHOLD_": str(1 << 30),
-}
+_MOST_GPU_FAILURES = 12  # above what it takes to corner one
 
 
-class WorkerFailed(Exception):
-    """A call died, hung or raised. The shard may be at fault."""
-
-    def __init__(self, cause: str, message: str) -> None:
-        super().__init__(message)
-        self.cause = cause
-
-
-class LoadFailed(WorkerFailed):
-    """The same before any photo was touched, so the shard is not at fault."""
-
-
-class Worker:
-    """The driver's handle on one actor."""
-
-    def __init__(self, size: Capacity) -> None:
-        self._size = size
-        self._start()
-
-    def _start(self) -> None:
-        needs: dict[str, Any] = {"num_cpus": self._size.threads, "num_gpus": self._size.gpus}
-        actor_class: Any = ray.remote(**needs, runtime_env={"env_vars": _ACTOR_ENVIRONMENT})(Bench)
-        self._actor = actor_class.remote(max(1, self._size.threads))
-        self._started = self._actor.call.remote(bool)
-
-    def is_placed(self) -> bool:
-        """False while the cluster has no room for it."""
-        return bool(ray.wait([self._started], timeout=0)[0])
-
-    def call(self, function: Callable[..., T], *args: Any, timeout: float | None = None) -> T:
-        """Runs `function(bench, *args)` in the actor. Its module must not be slow to import."""
-        try:
-            return ray.get(self._actor.call.remote(function, *args), timeout=timeout)
-        except GetTimeoutError:
-            raise WorkerFailed("timeout", f"The worker gave no answer in {timeout:.0f} s.") from None
-        except RayTaskError as error:
-            if isinstance(error.cause, UsageError | OSError):
-                raise error.cause from None
-            raise WorkerFailed("error", f"{type(error.cause).__name__}: {error.cause}") from error
-        except RayError as error:
-            raise WorkerFailed("worker_died", "The worker died, perhaps for lack of memory.") from error
-
-    def load(self, options: Options, target: bytes | None, experiment: Mapping[str, Any] | None = None) -> None:
-        try:
-            self.call(Bench.load, options, target, experiment)
-        except WorkerFailed as error:
-            raise LoadFailed(error.cause, str(error)) from error
-
-    def kill(self) -> None:
-        ray.kill(self._actor)
-
-    def restart(self) -> None:
-        self.kill()
-        self._start()
+class _Job(NamedTuple):
+    worker: Worker
+    shard: Shard
+    started: float
 
 
 class Pool:
-    """Sized for `photos`. Leaving the `with` block ends the actors and waits for the work in flight to unwind."""
+    """Sized for `photos`. Leaving the `with` block ends the actors and waits for the work in flight to unwind.
 
-    def __init__(self, photos: int, most_workers: int | None = None) -> None:
-        self.size = capacity([node["Resources"] for node in ray.nodes() if node["Alive"]], photos, most_workers)
-        self._workers = [Worker(self.size) for _ in range(self.size.workers)]
-        self._threads = ThreadPoolExecutor(self.size.workers)
+    With `split`, workers stay on CPUs and hand their faces to a model actor on each GPU. That suits work that
+    runs `run_stages` with one recipe.
+    """
+
+    def __init__(
+        self, photos: int, most_workers: int | None = None, split: bool = False, deadline: datetime | None = None
+    ) -> None:
+        self.roster = Roster(photos, most_workers, split)
+        self.size = self.roster.size
+        self._deadline = deadline.timestamp() if deadline else math.inf
+        self._threads = ThreadPoolExecutor(self.roster.most)  # which start only as they are needed
+        self._failures = 0
+        self._demand: object = None
+        self._last_refusal: LoadFailed | None = None
+        self._reviewed = self._worked = time.monotonic()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        for worker in self._workers:
-            worker.kill()
+        self.roster.dismiss(self.roster.actors)
         self._threads.shutdown()
 
     def map(self, work: Callable[[Worker, Shard], T], shards: Shards) -> Iterator[tuple[Shard, T | WorkerFailed]]:
-        """Yields results as they come. A failure is yielded only for a lone photo that has had its tries."""
-        busy: dict[Future[T], tuple[Worker, Shard]] = {}
-        idle = list(self._workers)
-        failures: Counter[bool] = Counter()
-        while shards or busy:
-            for worker in list(idle):
-                if shards and worker.is_placed():
-                    idle.remove(worker)
-                    shard = shards.take()
-                    # The copied context makes the thread's tasks part of this flow run.
-                    busy[self._threads.submit(contextvars.copy_context().run, work, worker, shard)] = worker, shard
+        """Yields results as they come. A failure is yielded only for a lone photo that has had its tries.
+
+        At the deadline it ends, and drops the shards in flight.
+        """
+        busy: dict[Future[T], _Job] = {}
+        self._worked = time.monotonic()
+        while (shards or busy) and time.time() < self._deadline:
+            self._review(bool(busy))
+            for worker, shard in self._assignments(shards, [job.worker for job in busy.values()]):
+                # The copied context makes the thread's tasks part of this flow run.
+                future = self._threads.submit(contextvars.copy_context().run, work, worker, shard)
+                busy[future] = _Job(worker, shard, time.monotonic())
             if not busy:
                 time.sleep(_POLL_SECONDS)
             for future in wait(busy, _POLL_SECONDS, FIRST_COMPLETED).done:
-                worker, shard = busy.pop(future)
-                idle.append(worker)
+                job = busy.pop(future)
                 if not isinstance(error := future.exception(), WorkerFailed):
-                    failures.clear()
-                    yield shard, future.result()
-                    continue
-                is_load = isinstance(error, LoadFailed)
-                failures[is_load] += 1
-                if failures[is_load] >= (_MOST_FAILED_LOADS if is_load else _MOST_FAILED_SHARDS) * len(self._workers):
-                    raise RunStopped(f"{'No worker can load the models' if is_load else 'Every shard fails'}. {error}")
-                worker.restart()  # even after a plain exception, since one can leave CUDA unusable
-                if is_load:
-                    shards.put_back(shard)
-                elif not shards.retry(shard):
-                    yield shard, error
+                    self._succeeded(job)
+                    yield job.shard, future.result()
+                elif not self._recover(job, error, shards):
+                    yield job.shard, error
+        if busy:
+            self.roster.dismiss(self.roster.actors)
+        for future, job in busy.items():
+            if not isinstance(future.exception(), WorkerFailed):  # it was committed just in time
+                yield job.shard, future.result()
+
+    def _review(self, is_busy: bool) -> None:
+        now = time.monotonic()
+        if is_busy:
+            self._worked = now
+        if now - self._reviewed < _REVIEW_SECONDS and (self.roster.workers or not self._last_refusal):
+            return
+        self._reviewed = now
+        self.roster.review()
+        if not self.roster.workers and isinstance(self._last_refusal, Unseen):
+            raise UsageError(
+                f"No Ray node can do the work. {self._last_refusal} Mount it at the same path on the nodes, "
+                "or use S3 and give them the AWS settings."
+            )
+        if not self.roster.workers and self._last_refusal:
+            raise RunStopped(f"No worker can load the models. {self._last_refusal}")
+        if now - self._worked > _MOST_IDLE_SECONDS:
+            raise RunStopped("For an hour, no Ray node has had room for a worker.")
+        if not self.roster.workers and not self._demand:
+            self._demand = ray.remote(num_cpus=1)(_nothing).remote()  # what makes an autoscaler add a node
+
+    def _assignments(self, shards: Shards, busy: list[Worker]) -> Iterator[tuple[Worker, Shard]]:
+        if not shards or self.roster.is_waiting_for_gpus():
+            return
+        for worker in set(self.roster.workers).difference(busy):
+            if shards and len(busy) < self.roster.most and worker.is_placed():
+                shard = shards.take(self._most_photos(worker), len(self.roster.workers))
+                # A last try shares nothing with other photos, so that only the one at fault can fail.
+                worker.model = None if shard.is_last_try else self.roster.model_for(worker, busy)
+                worker.model_handle = worker.model and worker.model.handle
+                busy.append(worker)
+                yield worker, shard
+
+    def _most_photos(self, worker: Worker) -> int:
+        """Shards grow once a worker's pace is known, and shrink toward the deadline so that little is dropped."""
+        left = self._deadline - time.time()
+        if worker.seconds_a_photo is None:
+            return USUAL_PHOTOS if left > _SHARD_SECONDS else 2
+        usual = min(worker.most_photos, max(USUAL_PHOTOS, _SHARD_SECONDS / worker.seconds_a_photo))
+        return max(1, int(min(usual, left / 2 / worker.seconds_a_photo)))
+
+    def _succeeded(self, job: _Job) -> None:
+        job.worker.seconds_a_photo = (time.monotonic() - job.started) / len(job.shard.entries)
+        self._failures = job.worker.failures = 0
+        if job.worker.model:
+            job.worker.model.failures = 0
+
+    def _recover(self, job: _Job, error: WorkerFailed, shards: Shards) -> bool:
+        """Queues the shard again. False if its lone photo has had its tries."""
+        worker, shard = job.worker, job.shard
+        if worker.is_dismissed or isinstance(error, LoadFailed):
+            self._blame_node(worker, error)
+            shards.put_back(shard)
+            return True
+        if isinstance(error, GpuFailed) or error.cause == "timeout":
+            self._blame_gpu(worker, error)
+        if error.cause == "no_gpu":
+            shards.put_back(shard)
+            return True
+        if isinstance(error, GpuFailed):
+            return shards.retry(shard)
+        self._failures += 1
+        if self._failures >= _MOST_FAILED_SHARDS * len(self.roster.workers):
+            raise RunStopped(f"Every shard fails. {error}")
+        if error.cause == "out_of_memory" and len(shard.entries) > USUAL_PHOTOS:
+            worker.most_photos = max(USUAL_PHOTOS, len(shard.entries) // 2)
+        worker.restart()  # even after a plain exception, since one can leave CUDA unusable
+        return shards.retry(shard, error.suspects)
+
+    def _blame_node(self, worker: Worker, error: WorkerFailed) -> None:
+        worker.failures += 1
+        if worker.is_dismissed or not isinstance(error, LoadFailed):
+            return
+        if isinstance(error, Unseen) or worker.failures >= _MOST_FAILED_LOADS:
+            self._last_refusal = error
+            self.roster.dismiss([worker], f"The node {worker.node.name} was left out. {error}")
+        worker.restart()
+
+    def _blame_gpu(self, worker: Worker, error: WorkerFailed) -> None:
+        model = worker.model
+        if model is None or model.is_dismissed or model.handle is not worker.model_handle:
+            return  # another of its workers has reported this already
+        model.failures += 1
+        if model.failures >= (_MOST_FAILED_LOADS if error.cause == "no_gpu" else _MOST_GPU_FAILURES):
+            self.roster.dismiss([model], f"A GPU of the node {model.node.name} was left out. {error}")
+        model.restart()
+
+
+def _nothing() -> None:
+    pass

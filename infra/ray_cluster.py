@@ -27,7 +27,7 @@ def ray_cluster() -> Iterator[None]:
         yield
         return
     address = os.environ.get("RAY_ADDRESS") or "local"
-    with _temporary() if address == "local" else _existing(address):
+    with temporary_cluster() if address == "local" else _existing(address):
         yield
 
 
@@ -45,7 +45,10 @@ def _existing(address: str) -> Iterator[None]:
 
 
 @contextmanager
-def _temporary() -> Iterator[None]:
+def temporary_cluster(**arguments: Any) -> Iterator[None]:
+    """One node on loopback, which ends with this process. `arguments` go to `ray.init`."""
+    # Photos stay inside the actors. Only faces on their way to a GPU pass through the object store.
+    store_bytes = max(200 << 20, min(psutil.virtual_memory().total // 64, 4 << 30))
     short = "/tmp" if os.access("/tmp", os.W_OK) else None  # the paths of Ray's sockets must be short
     older = set(psutil.Process().children())
     with (
@@ -57,8 +60,7 @@ def _temporary() -> Iterator[None]:
         patch("ray._private.node.Node.start_api_server"),
         tempfile.TemporaryDirectory(prefix="agefm-", dir=short, ignore_cleanup_errors=True) as folder,
         ExitStack() as after_shutdown,
-        # Pixels stay inside the actors, so the object store can be small.
-        _connected("local", include_dashboard=False, _temp_dir=folder, object_store_memory=200 << 20),
+        _connected("local", include_dashboard=False, _temp_dir=folder, object_store_memory=store_bytes, **arguments),
     ):
         raylets = (child for child in set(psutil.Process().children()) - older if child.name() == "raylet")
         agents = [str(agent.pid) for raylet in raylets for agent in raylet.children()]

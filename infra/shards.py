@@ -39,12 +39,14 @@ class Shards:
     def __bool__(self) -> bool:
         return bool(self._retries) or self._next is not None
 
-    def take(self) -> Shard:
+    def take(self, most: int = MOST_PHOTOS, workers: int | None = None) -> Shard:
+        """A new shard has up to `most` photos. Give `workers` where their number has changed."""
         if self._retries:
             return self._retries.popleft()
+        self._workers = workers or self._workers
         # Each shard is a part of a worker's fair share of the rest, so that all workers end together.
         share = self._left if self._workers == 1 else math.ceil(self._left / (2 * self._workers - 1))
-        size = min(self._largest, max(self._smallest, share))
+        size = min(most, self._largest, max(self._smallest, share))
         entries: list[Entry] = []
         room = MOST_BYTES
         while self._next and len(entries) < size and (self._next.size <= room or not entries):
@@ -57,14 +59,18 @@ class Shards:
     def put_back(self, shard: Shard) -> None:
         self._retries.append(shard)
 
-    def retry(self, shard: Shard) -> bool:
-        """Queues a failed shard again in halves, which corners a bad photo. False once a lone photo failed twice."""
+    def retry(self, shard: Shard, suspects: slice | None = None) -> bool:
+        """Queues a failed shard again, which corners a bad photo: each suspect alone, and the rest in halves.
+
+        False once a lone photo has failed twice.
+        """
         if shard.is_last_try:
             return False
-        if middle := len(shard.entries) // 2:
-            self._retries.extend([self._shard(shard.entries[:middle]), self._shard(shard.entries[middle:])])
-        else:
-            self._retries.append(self._shard(shard.entries, is_last_try=True))
+        rest, suspects = list(shard.entries), suspects or slice(0)
+        alone = [[entry] for entry in rest[suspects]]
+        del rest[suspects]
+        pieces = filter(None, [*alone, rest[: len(rest) // 2], rest[len(rest) // 2 :]])
+        self._retries.extend(self._shard(piece, is_last_try=len(shard.entries) == 1) for piece in pieces)
         return True
 
     def _shard(self, entries: Sequence[Entry], is_last_try: bool = False) -> Shard:

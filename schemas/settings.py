@@ -3,12 +3,14 @@
 import difflib
 import tomllib
 from collections.abc import Mapping
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any, Self
 
 from pydantic import ConfigDict, Field, PositiveFloat, PositiveInt, ValidationError, field_validator
 from pydantic_core import ErrorDetails
 
+from agefm.schemas.deadline import deadline_after
 from agefm_core.errors import UsageError
 from agefm_core.options import Options
 
@@ -24,6 +26,7 @@ class Settings(Options):
     exclude: tuple[str, ...] = ()
     prune: bool = False
     moved: bool = False  # SOURCE is the archive that DEST was made from, at a new address
+    deadline: str | None = None  # such as 06:00, 06:00 Europe/Berlin or 8h
     workers: PositiveInt | None = None  # at most this many actors
     patience: PositiveFloat = 120  # seconds a stage may take for each photo and face before it counts as hung
 
@@ -41,6 +44,18 @@ class Settings(Options):
     @classmethod
     def _one_or_many(cls, value: object) -> object:
         return (value,) if isinstance(value, str) else value
+
+    @field_validator("deadline", mode="before")
+    @classmethod
+    def _a_deadline(cls, value: object) -> str | None:
+        if value is None:
+            return None
+        text = f"{round(value.total_seconds())}s" if isinstance(value, timedelta) else str(value)  # TOML has times too
+        deadline_after(datetime.now(UTC), text)
+        return text
+
+    def deadline_after(self, start: datetime) -> datetime | None:
+        return deadline_after(start, self.deadline) if self.deadline else None
 
     @property
     def options(self) -> Options:
@@ -62,7 +77,8 @@ class Settings(Options):
     def _explain(cls, problem: ErrorDetails, place: str) -> str:
         name = ".".join(map(str, problem["loc"]))
         if problem["type"] != "extra_forbidden":
-            return f"{name}{place} cannot be {problem['input']!r}: {problem['msg'][0].lower()}{problem['msg'][1:]}."
+            why = problem["msg"][0].lower() + problem["msg"][1:]
+            return f"{name}{place} cannot be {problem['input']!r}: {why.removeprefix('value error, ')}."
         known = [field.alias or attribute for attribute, field in cls.model_fields.items()]
         close = difflib.get_close_matches(name, known, n=1)
         hint = f"did you mean {close[0]}?" if close else f"the settings are {', '.join(known)}."
@@ -85,6 +101,10 @@ def _read(config: Path) -> dict[str, Any]:
     for name in ("target", "keys", "directions"):
         if isinstance(path := values.get(name), str) and path and "://" not in path:
             values[name] = str(config.parent / Path(path).expanduser())
+    for choice in recognisers.values() if isinstance(recognisers := values.get("recognisers"), dict) else ():
+        for key, path in choice.items() if isinstance(choice, dict) else ():
+            if key.strip().lower() == "file" and isinstance(path, str) and path:
+                choice[key] = str(config.parent / Path(path).expanduser())
     return values
 
 

@@ -8,9 +8,9 @@ from pydantic import BaseModel
 from agefm.schemas.manifest import FORMAT_VERSION
 from agefm.schemas.outcome import Outcome
 from agefm_core.options import OnWeak, PackName
-from agefm_core.results import Score, Status
+from agefm_core.results import Role, Score, Status
 
-RunState = Literal["running", "finished", "interrupted", "stopped", "crashed"]
+RunState = Literal["running", "finished", "out_of_time", "interrupted", "stopped", "crashed"]
 
 
 class Group(BaseModel):
@@ -47,6 +47,15 @@ class Fid(BaseModel):
     reason: str | None = None  # why there is no value
 
 
+class Pulse(BaseModel):
+    """The driver's latest sign of life."""
+
+    at: datetime
+    host: str
+    pid: int
+    pid_space: str  # the same only for processes that can see each other
+
+
 class Summary(BaseModel):
     format_version: int = FORMAT_VERSION
     run_id: str
@@ -55,10 +64,17 @@ class Summary(BaseModel):
     source: str
     dest: str
     pack: PackName
+    roles: dict[str, Role] = {}  # by recogniser, as the settings have made the pack; empty in older records
     keep_faceless: bool
     on_weak: OnWeak
     started_at: datetime
     seconds: float = 0
+    deadline: datetime | None = None
+    pulse: Pulse | None = None
+    photos_a_second: float | None = None  # over the last half hour of work
+    workers: int = 0  # these two as of the latest shard
+    gpus: int = 0
+    notes: list[str] = []  # about nodes that were lost or left out
     # These two cover every file of SOURCE that is done, by this run or an earlier one.
     statuses: dict[Status, int] = dict.fromkeys(get_args(Status), 0)
     groups: list[Group] = []
@@ -75,6 +91,10 @@ class Summary(BaseModel):
     @property
     def ok(self) -> bool:
         return self.state == "finished" and not self.statuses["failed"]
+
+    @property
+    def has_independent_model(self) -> bool:
+        return set(self.roles.values()) != {"surrogate"} if self.roles else self.pack != "builtin"
 
     def count(self, new: Group) -> None:
         self.statuses[new.status] += new.count

@@ -43,6 +43,7 @@ class FidSample:
 @shard_task
 def fid_features(step: Step, sample: FidSample) -> None:
     try:
+        (step.worker.model or step.worker).provide([FID_INCEPTION])
         features = step.call("fid", Bench.inception_features)
     except (WorkerFailed, ModelError) as error:  # the shard is committed, and protection goes on
         sample.obstacle = f"Inception failed ({error})"

@@ -28,6 +28,9 @@ def protect(
     exclude: Annotated[list[str] | None, Option(metavar="GLOB", help="Leave these out. Repeatable.")] = None,
     prune: Annotated[bool | None, Option(help="Remove the copies of photos that have gone from SOURCE.")] = None,
     moved: Annotated[bool | None, Option("--moved", help="SOURCE is DEST's own archive at a new address.")] = None,
+    deadline: Annotated[
+        str | None, Option(metavar="WHEN", help="Stop cleanly at 06:00, at '06:00 Europe/Berlin', or after 8h.")
+    ] = None,
     seed: flags.Seed = None,
     workers: flags.Workers = None,
     config: flags.Config = None,
@@ -54,6 +57,7 @@ def protect(
         exclude=exclude or None,
         prune=prune,
         moved=moved,
+        deadline=deadline,
         seed=seed,
         workers=workers,
     )

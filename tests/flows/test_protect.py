@@ -63,7 +63,7 @@ def test_the_run_is_recorded(first):
 
 
 def test_a_moved_archive_resumes_without_a_worker(first, tmp_path, monkeypatch):
-    monkeypatch.delattr("agefm.flows.protect.Pool")
+    monkeypatch.delattr("agefm.tasks.protection.Pool")
     source = shutil.copytree(first[0], tmp_path / "moved")
     (source / "cut.jpg").unlink()
     assert estimate(str(source), str(source / "out"), Settings(**SETTINGS)).to_open == 0

@@ -1,0 +1,219 @@
+"""The driver's handles on actors: workers, which hold shards, and model actors, which hold GPUs for them."""
+
+import threading
+import time
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
+
+import ray
+from ray.exceptions import GetTimeoutError, OutOfMemoryError, RayError, RayTaskError
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+
+from agefm.infra import shipping
+from agefm.infra.bench import Bench
+from agefm.infra.halving import is_out_of_memory
+from agefm.infra.relay import GpuError
+from agefm.infra.shards import MOST_PHOTOS, USUAL_PHOTOS
+from agefm.infra.storage.base import Listed, Storage, Unreachable
+from agefm_core.errors import UsageError
+from agefm_core.models.packs import files_for
+from agefm_core.models.weights import WeightFile
+from agefm_core.options import Options
+
+T = TypeVar("T")
+_LOAD_SECONDS = 1800
+_PHOTOS_A_CALL_WITH_GPU = 64
+_CALLS_A_GPU_MERGES = 16
+_sending = threading.Lock()
+_ACTOR_ENVIRONMENT = {
+    # Threads that spin while they wait are many times slower on a machine with other work.
+    "OMP_WAIT_POLICY": "PASSIVE",
+    # Batches shrink as faces pass. Keeping each size's kernels, and freed memory, makes a step 30% cheaper.
+    "ONEDNN_PRIMITIVE_CACHE_CAPACITY": "8192",
+    "LRU_CACHE_CAPACITY": "8192",
+    "MALLOC_MMAP_THRESHOLD_": str(1 << 27),
+    "MALLOC_TRIM_THRESHOLD_": str(1 << 30),
+}
+
+
+class WorkerFailed(Exception):
+    """A call died, hung or raised. The shard may be at fault."""
+
+    def __init__(self, cause: str, message: str) -> None:
+        super().__init__(message)
+        self.cause = cause
+        self.suspects: slice | None = None  # the shard's photos that the call was about, if it was not about all
+
+
+class LoadFailed(WorkerFailed):
+    """The same before any photo was touched, so the shard is not at fault."""
+
+
+class Unseen(LoadFailed):
+    """The worker's node does not have the driver's SOURCE or DEST."""
+
+
+class GpuFailed(WorkerFailed):
+    """The worker's model actor failed, perhaps over another worker's faces. With the cause no_gpu, it did not load."""
+
+
+class Node(NamedTuple):
+    id: str
+    name: str
+
+
+class Actor:
+    def __init__(self, node: Node, threads: int, device: str | None = None, **needs: Any) -> None:
+        self.node, self._needs, self._arguments = node, needs, (max(1, threads), device)
+        self.failures = 0  # in a row, and not for a photo's sake
+        self.is_dismissed = False
+        self._loading = threading.RLock()  # a model actor is loaded by whichever of its workers' threads is first
+        self._start()
+
+    def _start(self) -> None:
+        place = NodeAffinitySchedulingStrategy(self.node.id, soft=False)
+        options = {"scheduling_strategy": place, "runtime_env": {"env_vars": _ACTOR_ENVIRONMENT}, **self._needs}
+        actor_class: Any = ray.remote(**options)(Bench)
+        self.handle = actor_class.remote(*self._arguments)
+        self.started_at = time.monotonic()
+        self._starting = self.handle.call.remote(bool)
+        self._places: dict[str, str] = {}  # where the node has each of the driver's files
+        self._own_options: dict[str, Options] = {}
+
+    def is_placed(self) -> bool:
+        """False while its node has no room for it."""
+        if self._starting and ray.wait([self._starting], timeout=0)[0]:
+            self._starting = None
+        return self._starting is None
+
+    def call(self, function: Callable[..., T], *args: Any, timeout: float | None = None) -> T:
+        """Runs `function(bench, *args)` in the actor. Its module must not be slow to import."""
+        try:
+            return ray.get(self.handle.call.remote(function, *args), timeout=timeout)
+        except GetTimeoutError:
+            self.kill()  # at once, so that it cannot publish after its commit has been undone
+            raise WorkerFailed("timeout", f"The worker gave no answer in {timeout:.0f} s.") from None
+        except RayTaskError as error:
+            if isinstance(error.cause, UsageError | OSError):
+                raise error.cause from None
+            if isinstance(error.cause, GpuError):
+                raise GpuFailed("error", str(error.cause)) from error
+            cause = "out_of_memory" if is_out_of_memory(error.cause) else "error"
+            raise WorkerFailed(cause, f"{type(error.cause).__name__}: {error.cause}") from error
+        except OutOfMemoryError as error:
+            raise WorkerFailed("out_of_memory", "Ray ended the worker because its node ran out of memory.") from error
+        except RayError as error:
+            raise WorkerFailed("worker_died", "The worker died, perhaps for lack of memory.") from error
+
+    def provide(self, files: Iterable[WeightFile]) -> None:
+        """Makes the driver's copies of these models the ones that the actor finds."""
+        with self._loading:
+            parcels = self._send(shipping.model_parcels(files))
+            if models := {parcel.model_name: self._places[parcel.path] for parcel in parcels}:
+                is_shared = all(self._places[parcel.path] == parcel.path for parcel in parcels)
+                folders = shipping.model_folders() if is_shared else None
+                self.call(shipping.prefer, models, folders, timeout=_LOAD_SECONDS)
+
+    def _send(self, parcels: list[shipping.Parcel]) -> list[shipping.Parcel]:
+        """Returns those that are new to this actor."""
+        new = [parcel for parcel in parcels if parcel.path not in self._places]
+        for parcel in new:
+            place = self.call(shipping.find, parcel, timeout=_LOAD_SECONDS)
+            if place is None:
+                with _sending:  # or every worker of a new node would fetch its own copy
+                    place = self.call(shipping.find, parcel, timeout=_LOAD_SECONDS) or self.call(
+                        shipping.keep, parcel, Path(parcel.path).read_bytes(), timeout=_LOAD_SECONDS
+                    )
+            self._places[parcel.path] = place
+        return new
+
+    def _load(self, options: Options, target: bytes | None, experiment: Mapping[str, Any] | None, gpu: Any) -> None:
+        if (key := options.model_dump_json()) not in self._own_options:
+            self.provide(files_for(options))
+            self._send(shipping.named_parcels(options))
+            self._own_options[key] = shipping.relocated(options, self._places)
+        self.call(Bench.load, self._own_options[key], target, experiment, gpu, timeout=_LOAD_SECONDS)
+
+    def kill(self) -> None:
+        ray.kill(self.handle)
+
+    def restart(self) -> None:
+        if not self.is_dismissed:
+            self.kill()
+            with self._loading:  # which the kill has cut short
+                self._start()
+
+    def dismiss(self) -> None:
+        self.is_dismissed = True
+        self.kill()
+
+
+class ModelActor(Actor):
+    """Holds one GPU, and attacks the faces of many workers. It reserves no core: the roster leaves it one."""
+
+    def __init__(self, node: Node, is_real: bool) -> None:
+        super().__init__(
+            node, 1, "cuda" if is_real else None, num_cpus=0, num_gpus=1, max_concurrency=_CALLS_A_GPU_MERGES
+        )
+        self._loaded: Any = None
+
+    def loaded(self, options: Options, target: bytes | None, experiment: Mapping[str, Any] | None) -> Any:
+        """The handle to send faces to. A pool's model actors serve one recipe."""
+        with self._loading:
+            if (handle := self.handle) is not self._loaded:
+                self._load(options, target, experiment, None)
+                self._loaded = handle
+            return handle
+
+
+class Worker(Actor):
+    def __init__(self, node: Node, threads: int, gpus: int, most_photos: int = MOST_PHOTOS) -> None:
+        super().__init__(node, threads, None if gpus else "cpu", num_cpus=threads, num_gpus=gpus)
+        self.most_photos = most_photos  # in a shard
+        self.seconds_a_photo: float | None = None
+        self.model: ModelActor | None = None  # for the shard in hand
+        self.model_handle: Any = None  # as it was then, since a restart makes another
+        self._has_gpu = bool(gpus)
+        self._seen: set[str] = set()
+
+    @property
+    def photos_a_call(self) -> int:
+        """Few enough that a hang is noticed soon and has few suspects, and enough to fill a batch."""
+        return _PHOTOS_A_CALL_WITH_GPU if self._has_gpu or self.model else USUAL_PHOTOS
+
+    def load(self, options: Options, target: bytes | None, experiment: Mapping[str, Any] | None = None) -> None:
+        try:
+            gpu = self.model and self.model.loaded(options, target, experiment)
+        except (WorkerFailed, OSError) as error:
+            raise GpuFailed("no_gpu", str(error)) from error
+        try:
+            self._load(options, target, experiment, gpu)
+        except (WorkerFailed, OSError) as error:
+            raise LoadFailed(getattr(error, "cause", "error"), str(error)) from error
+
+    def must_see(self, storage: Storage, names: Iterable[str]) -> None:
+        """Checks that `storage` is the same place on the worker's node, by the first of `names` that is a file."""
+        for name in () if storage.uri in self._seen else names:
+            if (here := _stat(None, storage, name)) is None:
+                continue
+            try:
+                there = self.call(_stat, storage, name, timeout=_LOAD_SECONDS)
+            except WorkerFailed as error:
+                raise LoadFailed(error.cause, str(error)) from error
+            except Unreachable:
+                there = None  # the driver's next look raises, if this is an outage for all
+            if there == here:
+                self._seen.add(storage.uri)
+                return
+            if _stat(None, storage, name) == here:  # and it did not just change
+                raise Unseen("unseen", f"It cannot see {storage.uri}, or has other files there.")
+
+
+def _stat(_: object, storage: Storage, name: str) -> Listed | None:
+    try:
+        return storage.stat(name)
+    except Unreachable:
+        raise
+    except OSError:
+        return None
