@@ -1,5 +1,6 @@
 """Brings DEST in line with a plan: tidies it, then publishes and records one shard at a time."""
 
+import threading
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import cast
@@ -8,6 +9,8 @@ from agefm.infra import names
 from agefm.infra.destination import SET_ASIDE
 from agefm.infra.manifest import Manifest
 from agefm.infra.plan import Plan
+from agefm.infra.queue import dequeue
+from agefm.infra.second_try import judged
 from agefm.infra.storage.base import Storage
 from agefm.schemas.outcome import PHOTOS_FOLDER, WEAK_FOLDER, Outcome
 from agefm.schemas.rows import tables_of
@@ -24,25 +27,23 @@ class Ledger:
         self.plan = plan
         self.run_id = run_id
         self.settings_key = settings_key
+        self._dequeuing = threading.Lock()
 
     def set_strays_aside(self) -> int:
         """Nothing unchecked may stay among the outputs, but it is not ours to delete."""
-        moved = 0
-        for name in self.plan.strays():
-            self.storage.move(name, f"{SET_ASIDE}{self.run_id}/{name}")
-            moved += 1
-        return moved
+        folder = f"{SET_ASIDE}{self.run_id}/"
+        return self.storage.each(lambda name: self.storage.move(name, folder + name), self.plan.strays())
 
     def update_old_rows(self, prune: bool) -> None:
-        for part, versions in self.plan.touched():
-            self.manifest.restamp(part, versions)
+        self.storage.each(lambda touched: self.manifest.restamp(*touched), self.plan.touched())
         for rows in self.plan.obsolete(prune):
             self.manifest.remove(f"{self.run_id}-removal", rows)
+        dequeue(self.storage, self.plan.ended_queue_entries())
 
     def commit(self, shard: str, outcomes: Sequence[Outcome], publish: Publish | None = None) -> list[Outcome]:
         """Returns the outcomes as recorded: a photo whose output cannot be written has failed."""
         part = f"{self.run_id}-{shard}"
-        named = [self._named(outcome) for outcome in outcomes]
+        named = [self._named(judged(outcome)) for outcome in outcomes]
         outputs = {outcome.entry.path: outcome.output for outcome in named if outcome.output}
         old = self.plan.old_rows([outcome.entry for outcome in named])
         with self.manifest.replacing(part, old, list(outputs.values())):
@@ -52,6 +53,9 @@ class Ledger:
                 for outcome in named
             ]
             self.manifest.commit(part, tables_of(recorded, self.run_id, self.settings_key))
+        if redone := [each.entry.path for each in recorded if each.entry.flag and each.result.status != "failed"]:
+            with self._dequeuing:
+                dequeue(self.storage, self.plan.queue_entries(redone))
         return recorded
 
     def _named(self, outcome: Outcome) -> Outcome:

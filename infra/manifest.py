@@ -56,39 +56,44 @@ class Manifest:
             photos_file = self._storage.resolve(_file("photos", part))
             raise UsageError(f"{name} is damaged: delete {photos_file}, and its photos are done again.") from error
 
+    def read_all(self, table: str, columns: Sequence[str] | None = None) -> Iterator[tuple[str, pa.Table]]:
+        """Every part with its name, with the requests overlapped."""
+        return self._storage.map(lambda part: (part, self.read(table, part, columns)), self.parts(table))
+
     def recover(self) -> None:
         """Makes the manifest whole, whether it is new or a run died while changing it."""
+        self._check_lock()
         for file in list(self._storage.walk(_JOURNALS)):
             if not names.is_litter(file.name):
                 self._close(**json.loads(self._storage.read(file.name)))
-        committed = {*self.parts("photos"), _EMPTY_PART}
-        for table, schema in TABLES.items():
-            parts = set(self.parts(table))
+        found = dict(zip(TABLES, self._storage.map(self.parts, TABLES), strict=True))
+        for table, parts in found.items():
             if _EMPTY_PART not in parts:
-                self._write(table, _EMPTY_PART, schema.empty_table())
-            for orphan in parts - committed:
+                self._write(table, _EMPTY_PART, TABLES[table].empty_table())
+            for orphan in set(parts) - {*found["photos"], _EMPTY_PART}:
                 self._storage.delete(_file(table, orphan))
 
     @contextmanager
     def replacing(self, part: str, old: Sequence[OldRow], outputs: Sequence[str] = ()) -> Iterator[None]:
         """Removes `old`. The block writes `outputs` and then calls `commit`, or else they are removed too."""
-        self._check_lock()
-        journal = {"part": part, "old": old, "outputs": outputs}
-        self._storage.write(f"{_JOURNALS}{part}.json", json.dumps(journal).encode())
+        self._open(part, old, outputs)
         try:
             self._remove(old)
             yield
         finally:
+            self._check_lock()  # under another run's lock, these names may be that run's outputs by now
             self._close(part, old, outputs)
 
     def commit(self, part: str, tables: Mapping[str, pa.Table]) -> None:
-        for table in reversed(TABLES):
-            if tables[table].num_rows:
-                self._write(table, part, tables[table])
+        details = [table for table in ("scores", "faces") if tables[table].num_rows]
+        self._storage.each(lambda table: self._write(table, part, tables[table]), details)
+        self._check_lock()
+        if tables["photos"].num_rows:
+            self._write("photos", part, tables["photos"])
 
     def remove(self, label: str, old: Sequence[OldRow]) -> None:
-        with self.replacing(label, old):
-            pass
+        self._open(label, old, ())
+        self._close(label, old, ())
 
     def rewrite(self, table: str, part: str, rows: pa.Table) -> None:
         """Replaces one file of a committed part in one step. It can neither add a photo to the part nor drop one."""
@@ -109,22 +114,30 @@ class Manifest:
             "photos", part, rows.set_column(rows.column_names.index("source_version"), "source_version", column)
         )
 
+    def _open(self, part: str, old: Sequence[OldRow], outputs: Sequence[str]) -> None:
+        self._check_lock()
+        journal = {"part": part, "old": old, "outputs": outputs}
+        self._storage.write(f"{_JOURNALS}{part}.json", json.dumps(journal).encode())
+
     def _close(self, part: str, old: Sequence[OldRow], outputs: Sequence[str]) -> None:
         if not self._storage.exists(_file("photos", part)):
             self._remove([OldRow(*row) for row in old])
-            for name in (*outputs, _file("faces", part), _file("scores", part)):
-                self._storage.delete(name)
+            self._storage.each(self._storage.delete, (*outputs, _file("faces", part), _file("scores", part)))
         self._storage.delete(f"{_JOURNALS}{part}.json")
 
     def _remove(self, old: Sequence[OldRow]) -> None:
-        paths = pa.array([row.path for row in old], pa.string())
-        with self._rewriting:
-            for part in {row.part for row in old}:
-                for table in TABLES:
-                    self._drop(table, part, paths)
+        paths: dict[str, list[str]] = {}
         for row in old:
-            if row.output:
-                self._storage.delete(row.output)
+            paths.setdefault(row.part, []).append(row.path)
+
+        def drop(part: str) -> None:
+            for table in TABLES:
+                self._drop(table, part, pa.array(paths[part], pa.string()))
+
+        if paths:
+            with self._rewriting:
+                self._storage.each(drop, paths)
+        self._storage.each(self._storage.delete, (row.output for row in old if row.output))
 
     def _drop(self, table: str, part: str, paths: pa.Array) -> None:
         try:

@@ -11,6 +11,8 @@ _LITTER = (".ds_store", "thumbs.db", "desktop.ini")
 
 def escape(name: str) -> str:
     r"""Parquet holds only UTF-8, so any other byte becomes \xNN. Two names never get the same spelling."""
+    if name.isascii() and "\\" not in name:
+        return name
     name = re.sub(rf"\\(?={_CODE})", r"\\x5c", name)
     return re.sub("[\udc80-\udcff]", lambda byte: f"\\x{ord(byte[0]) - 0xDC00:02x}", name)
 
@@ -21,7 +23,12 @@ def unescape(path: str) -> str:
 
 def is_safe(path: str) -> bool:
     """False for S3 keys that would name another place once they are joined to a folder."""
-    return "\0" not in path and all(part not in ("", ".", "..") for part in path.split("/"))
+    return "\0" not in path and {"", ".", ".."}.isdisjoint(path.split("/"))
+
+
+def without_secrets(text: str) -> str:
+    """For a message: addresses lose their user and password, and their query."""
+    return re.sub(r"(://[^\s?]*)\?[^\s\"'`]*", r"\1", re.sub(r"(?<=://)\S*@", "", text))
 
 
 def is_litter(path: str) -> bool:

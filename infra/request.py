@@ -28,7 +28,7 @@ class Request:
     def __init__(self, source: str, dest: str, settings: Settings) -> None:
         self.settings = settings
         with as_usage_error():
-            self.source = Source(source, settings.include, settings.exclude)
+            self.source = Source(source, settings.include, settings.exclude, settings.key_list)
             self.dest = Destination(dest)
             self.dest.check(self.source)
             self.source.check(self.dest.storage)

@@ -1,10 +1,13 @@
 """SOURCE: which files it has, and which of them need no opening."""
 
-from collections.abc import Iterator, Sequence
+import hashlib
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
 from agefm.infra import names
+from agefm.infra.listed_files import listed_files, look_up
 from agefm.infra.storage import open_storage
 from agefm.infra.storage.base import Listed, Storage
 from agefm.infra.storage.local import LocalStorage
@@ -14,19 +17,26 @@ from agefm_core.photos.formats import skip_reason_from_name
 from agefm_core.photos.limits import check_file_size
 from agefm_core.results import PhotoResult
 
+_READ_WHOLE_BYTES = 32 << 20
+
 
 class Source:
     """A folder, an S3 prefix or one file. It is only ever read, and is small enough to send to an actor."""
 
-    def __init__(self, address: str, include: Sequence[str] = (), exclude: Sequence[str] = ()) -> None:
+    def __init__(
+        self, address: str, include: Sequence[str] = (), exclude: Sequence[str] = (), keys: str | None = None
+    ) -> None:
         self.storage = open_storage(address)
         self.uri = self.storage.uri
         self.only: str | None = None
+        self.keys = keys and open_storage(keys).uri  # a list that stands in for the listing
         self._include, self._exclude = include, exclude
         kind = self.storage.kind()
         if kind is None:
             raise UsageError(f"{address} does not exist.")
         if kind == "file":
+            if keys:
+                raise UsageError(f"{address} is a file, and a key list needs a folder or a prefix as SOURCE.")
             if isinstance(self.storage, LocalStorage):  # a link keeps its own name
                 folder, self.only = str(Path(address).parent), Path(address).name
             else:
@@ -36,12 +46,19 @@ class Source:
     def entries(self, dest: Storage | None = None) -> Iterator[Entry]:
         """Every file, wanted or not, but for a `dest` that lies inside."""
         inner = dest and self.storage.relative(dest.uri)
+
+        def is_in_dest(folder: str) -> bool:
+            return bool(inner) and folder.startswith(f"{inner}/")
+
         if self.only:
-            listing = iter([self.storage.stat(self.only)])
+            yield _entry(self.storage.stat(self.only))
+        elif self.keys:
+            yield from map(_entry, listed_files(self.storage, self.keys, is_in_dest))
         else:
-            listing = self.storage.walk(prune=lambda folder: bool(inner) and folder.startswith(f"{inner}/"))
-        for file in listing:
-            yield Entry(names.escape(file.name), file.size, file.version, _verdict(file))
+            yield from map(_entry, self.storage.walk(prune=is_in_dest))
+
+    def look_up(self, paths: Iterable[str]) -> Iterator[Entry]:
+        return map(_entry, self.storage.map(partial(look_up, self.storage), map(names.unescape, paths)))
 
     def wants(self, entry: Entry) -> bool:
         # A folder that could not be listed may hold included files.
@@ -51,18 +68,30 @@ class Source:
     def read(self, path: str) -> bytes:
         return self.storage.read(names.unescape(path))
 
+    def sha256(self, path: str, size: int) -> str:
+        if size <= _READ_WHOLE_BYTES:
+            return hashlib.sha256(self.read(path)).hexdigest()
+        with self.storage.open(names.unescape(path)) as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[arg-type]
+
     def check(self, dest: Storage | None = None) -> None:
         """Stops early when there is nothing to read, as with a disk that is not mounted or a key that may only list."""
         first = list(islice(filter(self.wants, self.entries(dest)), 5))
         if not first:
             chosen = " that the include and exclude patterns leave" if self._include or self._exclude else ""
-            raise UsageError(f"{self.uri} holds no files{chosen}.")
+            raise UsageError(
+                f"The key list {self.keys} names no files of {self.uri}{chosen}."
+                if self.keys
+                else f"{self.uri} holds no files{chosen}."
+            )
         denials: list[PermissionError] = []
-        for entry in (entry for entry in first if entry.size and not entry.verdict):
+        for entry in (entry for entry in first if (entry.size or not entry.version) and not entry.verdict):
             try:
                 self.storage.read(names.unescape(entry.path), limit=1)
             except PermissionError as error:
                 denials.append(error)
+            except FileNotFoundError:  # it fails alone
+                continue
             else:
                 return
         if len(denials) > 1:
@@ -80,7 +109,17 @@ def is_unlisted(entry: Entry) -> bool:
     return entry.verdict is not None and entry.verdict.cause == "unlisted"
 
 
+def is_missing(entry: Entry) -> bool:
+    return entry.verdict is not None and entry.verdict.cause == "missing"
+
+
+def _entry(file: Listed) -> Entry:
+    return Entry(names.escape(file.name), file.size, file.version, _verdict(file))
+
+
 def _verdict(file: Listed) -> PhotoResult | None:
+    if file.kind == "missing":
+        return PhotoResult("failed", "missing", f"The key list names a file that is not in SOURCE: {file.error}.")
     if file.kind == "error":
         return PhotoResult("failed", "unlisted", f"This folder or link cannot be opened: {file.error}.")
     if file.kind == "folder_link":

@@ -7,6 +7,15 @@ from agefm_core.results import PhotoResult
 
 PHOTOS_FOLDER = "photos/"
 WEAK_FOLDER = "weak/"
+SECOND_TRY = "done again after an evaluation"  # in `changes`, by which later runs keep to the stronger change
+
+
+class Flag(NamedTuple):
+    """Why a photo gets a second try."""
+
+    recognisers: tuple[str, ...] = ()  # those that matched a published copy
+    refused: tuple[str, ...] = ()  # the hashes of such copies
+    is_repeat: bool = False  # the copy that matched was a second try already
 
 
 class Entry(NamedTuple):
@@ -14,6 +23,7 @@ class Entry(NamedTuple):
     size: int
     version: str  # changes whenever the content may have
     verdict: PhotoResult | None = None  # set where the listing alone decides
+    flag: Flag | None = None
 
 
 @dataclass(frozen=True)

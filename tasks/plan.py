@@ -24,6 +24,8 @@ def plan(request: Request, manifest: Manifest, run_id: str) -> Ledger:
             f"{dest.uri} was made from {dest.last_source}, whose {clash} is another photo and would be replaced: "
             "choose another DEST, or pass --moved if this is the same archive."
         )
+    if request.settings.prune and found.gone and not found.has_photos:
+        raise UsageError(f"{request.source.uri} holds no photos, as when a disk is not mounted, so nothing was pruned.")
     dest.mark(root)
     return Ledger(dest.storage, manifest, found, run_id, request.key)
 

@@ -1,11 +1,15 @@
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager
-from typing import Literal, NamedTuple
+from typing import BinaryIO, Literal, NamedTuple, TypeVar
 
 from agefm_core.errors import UsageError
 
 PRIVATE = ".agefm/"  # work in progress, which no reader needs
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 
 class Unreachable(OSError):
@@ -16,7 +20,7 @@ class Listed(NamedTuple):
     name: str
     size: int = 0
     version: str = ""
-    kind: Literal["file", "folder_link", "special", "error"] = "file"
+    kind: Literal["file", "folder_link", "special", "error", "missing"] = "file"
     error: str = ""
 
 
@@ -24,6 +28,7 @@ class Storage(ABC):
     """A tree of files. Names are relative to `uri`, with forward slashes, and are never read as patterns."""
 
     uri: str
+    overlap = 1  # how many requests are worth having in flight
 
     @abstractmethod
     def kind(self) -> Literal["file", "folder"] | None:
@@ -40,6 +45,10 @@ class Storage(ABC):
     def read(self, name: str, limit: int | None = None) -> bytes: ...
 
     @abstractmethod
+    def open(self, name: str) -> BinaryIO:
+        """For reading a file that may not fit in memory."""
+
+    @abstractmethod
     def write(self, name: str, data: bytes, replace: bool = True) -> None:
         """The file appears whole or not at all."""
 
@@ -53,6 +62,27 @@ class Storage(ABC):
     @abstractmethod
     def lock(self) -> AbstractContextManager[Callable[[], None]]:
         """Keeps other runs out. Yields a function that raises if the lock has been lost."""
+
+    def map(self, request: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+        """Like the built-in, with `overlap` calls at a time. None is still running when it ends or raises."""
+        if self.overlap == 1:
+            yield from map(request, items)
+            return
+        pool = ThreadPoolExecutor(self.overlap)
+        pending: deque[Future[Result]] = deque()
+        try:
+            for item in items:
+                pending.append(pool.submit(request, item))
+                if len(pending) == 2 * self.overlap:
+                    yield pending.popleft().result()
+            while pending:
+                yield pending.popleft().result()
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+    def each(self, request: Callable[[Item], object], items: Iterable[Item]) -> int:
+        """`map` for its effects. Returns the number of items."""
+        return sum(1 for _ in self.map(request, items))
 
     def exists(self, name: str) -> bool:
         try:

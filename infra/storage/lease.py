@@ -9,6 +9,7 @@ import time
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import Any
 
 import psutil
@@ -22,7 +23,7 @@ EXPIRE_SECONDS = 300
 
 @contextmanager
 def lease(storage: Storage) -> Iterator[Callable[[], None]]:
-    mine = {"token": uuid.uuid4().hex, "host": socket.gethostname(), "pid": os.getpid()}
+    mine = {"token": uuid.uuid4().hex, "host": socket.gethostname(), "pid": os.getpid(), "pids": _pid_space()}
     released = threading.Event()
 
     def sign(replace: bool) -> None:
@@ -39,8 +40,8 @@ def lease(storage: Storage) -> Iterator[Callable[[], None]]:
                 sign(replace=True)
 
     busy = storage.busy(f"wait for it to end, or if it has died, try again in {EXPIRE_SECONDS // 60} minutes")
-    if holder := _holder(storage):
-        if _is_alive(holder):
+    if storage.exists(NAME):
+        if _is_alive(_holder(storage)):
             raise busy
         storage.delete(NAME)
     try:
@@ -61,12 +62,27 @@ def lease(storage: Storage) -> Iterator[Callable[[], None]]:
 
 def _holder(storage: Storage) -> dict[str, Any]:
     try:
-        return json.loads(storage.read(NAME))
-    except FileNotFoundError:
+        return dict(json.loads(storage.read(NAME)))
+    except (FileNotFoundError, ValueError, TypeError):  # a damaged lease is nobody's
         return {}
 
 
 def _is_alive(holder: dict[str, Any]) -> bool:
-    if holder["host"] == socket.gethostname() and not psutil.pid_exists(holder["pid"]):
+    is_here = holder.get("host") == socket.gethostname() and holder.get("pids", _pid_space()) == _pid_space()
+    if is_here and not _is_running(holder["pid"]):
         return False
-    return time.time() - holder["renewed"] < EXPIRE_SECONDS
+    return time.time() - holder.get("renewed", 0) < EXPIRE_SECONDS
+
+
+def _is_running(pid: int) -> bool:
+    try:
+        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+def _pid_space() -> str:
+    """Containers and cloned machines can share a host name, and still not see each other's processes."""
+    with suppress(OSError):
+        return Path("/proc/sys/kernel/random/boot_id").read_text().strip() + Path("/proc/self/ns/pid").readlink().name
+    return ""

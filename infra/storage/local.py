@@ -1,18 +1,19 @@
 import errno
 import os
-import shutil
 import stat
+import time
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Literal
+from typing import BinaryIO, Literal
 
 from filelock import FileLock, Timeout
 
 from agefm.infra.storage.base import PRIVATE, Listed, Storage
 
 _SCRATCH = PRIVATE + "scratch"
+_ABANDONED_SECONDS = 60
 _NOT_THERE = (errno.ENOENT, errno.ENOTDIR, errno.EISDIR, errno.ENAMETOOLONG)
 
 
@@ -48,7 +49,7 @@ class LocalStorage(Storage):
             return Listed(name, kind="error", error=error.strerror or "")
 
     def stat(self, name: str) -> Listed:
-        info = (self._root / name).stat()
+        info = os.stat(os.path.join(self.uri, name))  # noqa: PTH116, PTH118  (pathlib doubles the time of a listing)
         if stat.S_ISREG(info.st_mode):
             # ctime too, because editors can put mtime back.
             return Listed(name, info.st_size, f"{info.st_mtime_ns}-{info.st_ctime_ns}")
@@ -60,6 +61,9 @@ class LocalStorage(Storage):
     def read(self, name: str, limit: int | None = None) -> bytes:
         with (self._root / name).open("rb") as stream:
             return stream.read(limit)
+
+    def open(self, name: str) -> BinaryIO:
+        return (self._root / name).open("rb")
 
     def write(self, name: str, data: bytes, replace: bool = True) -> None:
         scratch = self._prepare(f"{_SCRATCH}/{uuid.uuid4().hex}")
@@ -94,8 +98,10 @@ class LocalStorage(Storage):
         except Timeout:
             raise self.busy() from None
         try:
-            with suppress(FileNotFoundError):
-                shutil.rmtree(self._root / _SCRATCH)
+            for file in (self._root / _SCRATCH).glob("*"):
+                with suppress(FileNotFoundError):  # a new one may be of a writer that needs no lock
+                    if time.time() - file.stat().st_mtime > _ABANDONED_SECONDS:
+                        file.unlink()
             yield lambda: None
         finally:
             lock.release()

@@ -19,6 +19,7 @@ def s3_server():
         patch.setenv("AWS_SECRET_ACCESS_KEY", "dummy-secret")
         patch.setenv("AWS_DEFAULT_REGION", "us-east-1")
         patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+        patch.setenv("AWS_MAX_ATTEMPTS", "3")  # an outage is reported in seconds
         patch.setattr("s3fs.S3FileSystem._cache", {})  # a cached client keeps the endpoint it was made with
         yield boto3.Session().client("s3")
     server.stop()
