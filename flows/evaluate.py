@@ -9,6 +9,7 @@ from agefm.infra.evaluation_store import RunStore
 from agefm.schemas.evaluation import EvaluationSettings, Report
 from agefm.tasks.copies import make_copies
 from agefm.tasks.distances import MEASURES, Features, compared, distances, is_due, read_features
+from agefm.tasks.facepp_evaluation import facepp_comparisons
 from agefm.tasks.measure import References, enrol, measure, read_references, read_targets
 from agefm.tasks.results import results
 from agefm.tasks.sheet import draw_sheet
@@ -35,7 +36,8 @@ def evaluate_flow(
             crew.run("Reading the clean photos", photos, read_references, request, clean)
             _measure(crew, request, [store for store in stores if store.to_measure()], clean)
             _compare_sets(crew, request, stores, clean)
-        report = results(request, stores)
+        crew.close()  # the rest needs no GPU, and Face++ can take long
+        report = results(request, stores, facepp_comparisons(request, stores, show_progress))
         draw_sheet(request, stores)
     return report
 

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from agefm.infra.manifest import Manifest
 from agefm.infra.storage.base import Storage
-from agefm_core.evaluation.scoring import Row
+from agefm.schemas.rows import Row
 
 BOX = ("box_left", "box_top", "box_right", "box_bottom")
 _PHOTO = ("path", "output_path", "source_sha256", "output_sha256", "source_bytes", "run_id")

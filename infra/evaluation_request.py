@@ -7,6 +7,7 @@ from pathlib import PurePosixPath
 
 from agefm.infra.dataset import people_in, person_of, photos_in
 from agefm.infra.destination import Destination
+from agefm.infra.facepp_account import check_facepp
 from agefm.infra.request import as_usage_error, fetch_missing, key_of
 from agefm.infra.source import Source, read_file
 from agefm.schemas.evaluation import EvaluationSettings
@@ -57,6 +58,7 @@ class EvaluationRequest:
             self.given = self._given(self.images) if self.images else {}
 
     def prepare(self, announce: bool = False) -> None:
+        check_facepp(self.settings)
         fetch_missing(self.pack.files, announce)
         protocol = self.settings.protocol
         check_request(self.settings.options.model_copy(update={"method": "age-plus"}), None, protocol)  # all runs share

@@ -12,8 +12,8 @@ from agefm.infra.storage import open_storage
 from agefm.infra.storage.base import Storage
 from agefm.schemas.manifest import FORMAT_VERSION
 from agefm.schemas.nightly import EVALUATIONS_FOLDER, HISTORY, HISTORY_FOLDER, SCORES, SCORES_FOLDER
+from agefm.schemas.rows import Row
 from agefm_core.errors import UsageError
-from agefm_core.evaluation.scoring import Row
 
 Series = tuple[str, str, str, float]
 

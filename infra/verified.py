@@ -5,9 +5,9 @@ import hashlib
 from agefm.infra import names
 from agefm.infra.storage.base import Storage
 from agefm.schemas.outcome import PHOTOS_FOLDER
+from agefm.schemas.rows import Row
 from agefm_core.arrays import Pixels
 from agefm_core.errors import PhotoError
-from agefm_core.evaluation.scoring import Row
 from agefm_core.photos.decode import decode
 
 

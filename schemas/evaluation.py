@@ -3,13 +3,14 @@
 import pyarrow as pa
 from pydantic import BaseModel, Field, NonNegativeInt
 
+from agefm.schemas.facepp import FaceppSettings, FaceppSummary
 from agefm.schemas.manifest import FORMAT_VERSION
 from agefm.schemas.settings import Settings
 from agefm_core.models.specs import Protocol
 from agefm_core.options import MethodName, Strength
 
 
-class EvaluationSettings(Settings):
+class EvaluationSettings(Settings, FaceppSettings):
     methods: tuple[MethodName, ...] = ()  # none: `method`, unless there are `images`
     strengths: tuple[Strength, ...] = ()
     people: int | None = Field(default=None, ge=2)
@@ -28,6 +29,7 @@ class Report(BaseModel):
     text: str
     dest: str
     failed: int  # files that could not be protected or read
+    facepp: FaceppSummary | None = None
 
 
 def _table(**columns: pa.DataType) -> pa.Schema:
@@ -72,13 +74,19 @@ _SCORE = {
 }
 
 # Below runs/<run>/, a file for each shard. A later call finds its finished work there.
-COPIES = _table(**_COPY)
+COPIES = _table(**_COPY, face_status=_TEXT)
 MEASURES = _table(key=_TEXT, **_FACE, scores=pa.list_(pa.struct(_SCORE)))
 DISTANCES = _table(key=_TEXT, measure=_TEXT, value=_NUMBER, n=_COUNT, note=_TEXT)
 
 # At the top of DEST, for the latest call.
 FACES = _table(**_RUN, **_FACE, group=_TEXT)
 SCORES = _table(**_RUN, person=_TEXT, **_SCORE)
+FACEPP = _table(
+    **_RUN,
+    **dict.fromkeys(("person", "group", "measure", "status"), _TEXT),
+    **dict.fromkeys(("confidence", "threshold_1e3", "threshold_1e4", "threshold_1e5"), _NUMBER),
+    request_id=_TEXT,
+)
 SUMMARY = _table(
     **_RUN,
     **dict.fromkeys(("scope", "group", "recogniser", "role", "view", "measure"), _TEXT),

@@ -45,5 +45,6 @@ def _row(outcome: Outcome, face: FaceResult | None, output: str) -> Row:
         "output_sha256": outcome.output_sha256,
         "output": names.escape(output) if outcome.output_sha256 else None,
         "faces": sum(each.attempts > 0 for each in outcome.result.faces),
+        "face_status": face and face.status,
         **({"target": face.target, "attempts": face.attempts, "budget": face.budget} if face else {}),
     }

@@ -6,10 +6,11 @@ from collections.abc import Iterator
 from agefm.infra import names
 from agefm.infra.evaluation_request import EvaluationRequest
 from agefm.infra.evaluation_store import RunStore, write_rows
-from agefm.schemas.evaluation import FACES, SCORES, SUMMARY, Report
+from agefm.schemas.evaluation import FACEPP, FACES, SCORES, SUMMARY, Report
 from agefm.tasks.distances import distance_figures
+from agefm.tasks.facepp_evaluation import Comparisons
 from agefm.tasks.stages import plain_task
-from agefm_core.evaluation.figures import RELEASED, UNUSABLE, figures
+from agefm_core.evaluation.figures import RELEASED, UNUSABLE, confidences, figures
 from agefm_core.evaluation.runs import Run
 from agefm_core.evaluation.scoring import Row
 from agefm_core.evaluation.tables import Tables
@@ -19,24 +20,34 @@ _MEASURED = (*RELEASED, "weak", UNUSABLE)
 
 
 @plain_task
-def results(request: EvaluationRequest, stores: list[RunStore]) -> Report:
-    faces, summary = {}, {}
+def results(request: EvaluationRequest, stores: list[RunStore], facepp: Comparisons | None = None) -> Report:
+    faces, summary, replies = {}, {}, []
     for store in stores:
         faces[store.run] = [_identity(store) | face for face in store.faces()]
         summary[store.run] = [_identity(store) | row for row in (*figures(faces[store.run]), *distance_figures(store))]
+        if facepp:
+            replies += [_identity(store) | row for row in facepp.rows[store.name]]
+            summary[store.run] += [_identity(store) | row for row in confidences(facepp.rows[store.name])]
     dest, everyone = request.dest.storage, [face for rows in faces.values() for face in rows]
     write_rows(dest, "faces.parquet", everyone, FACES)
     write_rows(dest, "scores.parquet", (face | score for face in everyone for score in face["scores"]), SCORES)
     write_rows(dest, "summary.parquet", (row for rows in summary.values() for row in rows), SUMMARY)
+    if facepp:
+        write_rows(dest, "facepp.parquet", replies, FACEPP)
+    else:
+        dest.delete("facepp.parquet")
+    notes = [*_notes(request, faces, summary), *(_facepp_notes(request, facepp) if facepp else ())]
 
     def page(padded: bool) -> str:
         tables = (table.markdown(padded) for table in Tables(summary))
-        parts = [_heading(request, faces[stores[0].run]), *tables, "\n".join(_notes(request, faces, summary))]
+        parts = [_heading(request, faces[stores[0].run]), *tables, "\n".join(notes)]
         return "\n\n".join(parts)
 
     dest.write("results.md", f"{page(padded=False)}\n".encode())
     failed = sum(face["status"] == "failed" for face in everyone)
-    return Report(text=page(padded=True), dest=names.escape(dest.uri), failed=failed)
+    return Report(
+        text=page(padded=True), dest=names.escape(dest.uri), failed=failed, facepp=facepp.summary if facepp else None
+    )
 
 
 def _identity(store: RunStore) -> Row:
@@ -60,6 +71,12 @@ def _heading(request: EvaluationRequest, clean: list[Row]) -> str:
         f"({_PROTOCOLS[settings.protocol]}). Rank-1 is among {usable[0]['gallery_size']:,} photos. "
         f"ASR is against {target}. Rates are percentages, with 95% intervals."
     )
+
+
+def _facepp_notes(request: EvaluationRequest, facepp: Comparisons) -> Iterator[str]:
+    yield f"- {'; '.join(map(str.strip, facepp.summary.lines)).rstrip('.')}."
+    if not request.settings.facepp_originals:
+        yield "- Face++ saw released faces only. --facepp-originals sends the clean, weak and given ones too."
 
 
 def _notes(request: EvaluationRequest, faces: dict[Run, list[Row]], summary: dict[Run, list[Row]]) -> Iterator[str]:

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 import numpy as np
+from scipy import stats
 
 from agefm_core.evaluation.scoring import SAVED, Row
 from agefm_core.metrics.rates import wilson_interval
@@ -38,6 +39,20 @@ def rate(outcomes: Sequence[float | None]) -> Row:
         return counts | {"value": None}
     low, high = wilson_interval(sum(known), len(known))
     return counts | {"value": sum(known) / len(known), "low": low, "high": high}
+
+
+def confidences(replies: Sequence[Row]) -> Iterator[Row]:
+    """The mean of each kind of comparison by Face++. One in which it found no face has no confidence, not a zero."""
+    for measure in dict.fromkeys(reply["measure"] for reply in replies):
+        for group in (None, *sorted({reply["group"] for reply in replies if reply["group"]})):
+            chosen = [r["confidence"] for r in replies if r["measure"] == measure and group in (None, r["group"])]
+            known = [confidence for confidence in chosen if confidence is not None]
+            row: Row = {"measure": measure, "scope": "all", "group": group, "n": len(known)}
+            row |= {"undetected": len(chosen) - len(known), "value": float(np.mean(known)) if known else None}
+            if len(known) > 1:
+                reach = float(stats.t.ppf(0.975, len(known) - 1) * stats.sem(known))
+                row |= {"low": max(0, row["value"] - reach), "high": min(100, row["value"] + reach)}
+            yield row
 
 
 def _look(faces: Sequence[Row]) -> Iterator[Row]:

@@ -17,6 +17,7 @@ _DISTANCES = {"fid": "FID", "kid": "KID", "fd_dinov2": "FD-DINOv2"}
 _LOOK = {"psnr": "PSNR", "ssim": "SSIM", "ssim_p5": "SSIM 5th pct."}
 _DECIMALS = {"psnr": 1, "ssim": 3, "ssim_p5": 3, "fid": 2, "kid": 4, "fd_dinov2": 1, "core_seconds": 2}
 _SCOPES = {"all": "all saved files", "released": "released files only"}
+_FACEPP = {"facepp_clean_target": "Clean to target", "facepp_target": "To target", "facepp_original": "To original"}
 _NONE = "-"
 
 
@@ -50,7 +51,7 @@ class Tables:
         tables = [self._asr(), self._look()]
         for scope in _SCOPES:
             tables += [self._matches(scope), self._survival(scope)]
-        return (table for table in (*tables, self._groups(), self._white_box()) if table.rows)
+        return (table for table in (*tables, self._groups(), self._facepp(), self._white_box()) if table.rows)
 
     def _asr(self) -> Table:
         rows = []
@@ -102,6 +103,18 @@ class Tables:
                 rows.append([run.label, name or _NONE, group, str(people), *cells])
         header = ["Method", "Held out", "Group", "People", "ASR", "Owner match", "Rank-1", "Released", "SSIM"]
         return Table("By group, all saved files", header, rows)
+
+    def _facepp(self) -> Table:
+        def cell(row: Row) -> str:
+            lost = f" [{row['undetected']} lost]" if row.get("undetected") else ""
+            if row.get("value") is None:
+                return _NONE + lost
+            interval = f" ({row['low']:.1f}-{row['high']:.1f})" if "low" in row else ""
+            return f"{row['value']:.2f}{interval}, n={row['n']}{lost}"
+
+        rows = [[run.name, *(cell(self._row(run, measure)) for measure in _FACEPP)] for run in self._changed]
+        rows = [row for row in rows if set(row[1:]) != {_NONE}]
+        return Table("Face++: mean confidence, from 0 to 100", ["Method", *_FACEPP.values()], rows)
 
     def _white_box(self) -> Table:
         def cell(run: Run, name: str) -> str:

@@ -2,7 +2,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Exit, Option, echo
 
-from agefm.flows.commands import flags
+from agefm.flows.commands import facepp_flags, flags
 
 
 def _many(metavar: str, help: str) -> Any:
@@ -37,6 +37,11 @@ def evaluate(
     seed: flags.Seed = None,
     workers: flags.Workers = None,
     config: flags.Config = None,
+    facepp: facepp_flags.Facepp = None,
+    facepp_originals: facepp_flags.FaceppOriginals = None,
+    facepp_url: facepp_flags.FaceppUrl = None,
+    facepp_rate: facepp_flags.FaceppRate = None,
+    facepp_max_calls: facepp_flags.FaceppMaxCalls = None,
 ) -> None:
     """Measure methods: protect each person's first photo, and compare the saved file with their other photos.
 
@@ -64,6 +69,11 @@ def evaluate(
         pack=pack,
         seed=seed,
         workers=workers,
+        facepp=facepp,
+        facepp_originals=facepp_originals,
+        facepp_url=facepp_url,
+        facepp_rate=facepp_rate,
+        facepp_max_calls=facepp_max_calls,
     )
     from agefm.infra import names
     from agefm.infra.evaluation_request import EvaluationRequest
@@ -75,7 +85,7 @@ def evaluate(
 
         report = evaluate_flow(names.escape(dataset), names.escape(dest), settings, show_progress=True)
     echo(f"{report.text}\n\nThese tables, their rows and a contact sheet are in {report.dest}")
-    if report.failed:
+    if report.failed or (report.facepp and not report.facepp.ok):
         raise Exit(1)
 
 
