@@ -1,12 +1,11 @@
 """Reads a DEST without its lock and without trusting it, a bounded number of rows at a time."""
 
 import json
-from collections import defaultdict, deque
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from itertools import zip_longest
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -22,10 +21,10 @@ from agefm.schemas.outcome import PHOTOS_FOLDER, WEAK_FOLDER
 from agefm.schemas.summary import Summary
 from agefm_core.errors import UsageError
 
-T, R = TypeVar("T"), TypeVar("R")
 Versions = dict[str, str]  # of a part's files, by table
 AUDITS = "audits/"
-BATCH_ROWS = 400_000  # of the three tables together
+BATCH_ROWS = 200_000  # of the three tables together
+_BATCH_PARTS = 1000  # a part takes memory however few rows it has
 _THREADS = 8
 
 
@@ -56,6 +55,7 @@ def open_result(dest: str) -> Destination:
     if folder.storage.kind() == "file" or not folder.storage.exists(MARKER):
         raise UsageError(f"{folder.uri} has no {MARKER}: give the DEST of `agefm protect`, the folder above photos/.")
     folder.last_source  # noqa: B018 (reading the marker refuses a newer format)
+    folder.storage.overlap = max(folder.storage.overlap, _THREADS)  # hashing and Parquet release the GIL
     return folder
 
 
@@ -95,10 +95,10 @@ def batches(storage: Storage, parts: Iterable[str]) -> Iterator[tuple[Batch, dic
         sound = {part.name: part.tables for part in held if not part.faults}
         return Batch(sound), {part.name: part.faults for part in held if part.faults}
 
-    for part in in_threads(lambda name: read_part(storage, name), parts):
+    for part in storage.map(lambda name: read_part(storage, name), parts):
         held.append(part)
         rows += sum(table.num_rows for table in part.tables.values())
-        if rows >= BATCH_ROWS:
+        if rows >= BATCH_ROWS or len(held) >= _BATCH_PARTS:
             yield joined()
             held, rows = [], 0
     if held:
@@ -161,14 +161,3 @@ def read_summary(storage: Storage, run_id: str) -> Summary | None:
         return Summary.model_validate(read_json(storage, f"runs/{run_id}/summary.json"))
     except ValueError:
         return None
-
-
-def in_threads(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
-    """In order, and only a few items ahead, where an executor's `map` would hold every result."""
-    with ThreadPoolExecutor(_THREADS) as pool:
-        ahead: deque[Future[R]] = deque()
-        for item in items:
-            ahead.append(pool.submit(function, item))
-            if len(ahead) > 2 * _THREADS:
-                yield ahead.popleft().result()
-        yield from (future.result() for future in ahead)

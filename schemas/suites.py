@@ -53,7 +53,8 @@ def _present(columns: str) -> Iterator[Expectation]:
 
 
 def _one_of(column: str, values: tuple[str, ...]) -> Expectation:
-    return gxe.ExpectColumnValuesToBeInSet(column=column, value_set=values, description=f"one of {', '.join(values)}")
+    words = f"one of {', '.join(values)}"
+    return gxe.ExpectColumnValuesToBeInSet(column=column, value_set=list(values), description=words)
 
 
 def _hashes(columns: str) -> Iterator[Expectation]:

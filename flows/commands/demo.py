@@ -3,11 +3,12 @@ from typing import Annotated
 from typer import Argument, echo
 
 from agefm.flows.commands.protect import run
+from agefm.flows.commands.report import report
 from agefm.schemas.settings import Settings
 
 
 def demo(dest: Annotated[str, Argument(metavar="[DEST]", help="A new folder for the result.")] = "agefm-demo") -> None:
-    """Protect a few sample photos with the builtin pack. Nothing is downloaded."""
+    """Protect a few sample photos with the builtin pack, and draw a report. Nothing is downloaded."""
     from agefm.infra.destination import Destination
     from agefm.infra.request import as_usage_error
     from agefm_core.samples import FACELESS, PORTRAITS, sample_path
@@ -20,3 +21,4 @@ def demo(dest: Annotated[str, Argument(metavar="[DEST]", help="A new folder for 
                 folder.storage.write(f"originals/{path.name}", path.read_bytes())
     run(f"{folder.uri}/originals", dest, Settings(pack="builtin"))
     echo(f"The originals, to compare: {folder.uri}/originals")
+    report(dest, show_originals=True)

@@ -4,18 +4,19 @@ import time
 from contextlib import suppress
 
 from agefm.infra import names
-from agefm.infra.storage.base import PRIVATE, Storage
+from agefm.infra.storage.base import PRIVATE, Listed, Storage
 from agefm_core.errors import UsageError
 
 PATIENCE_SECONDS = 360  # outlasts the lease of a run that died on another machine
 _POLL_SECONDS = 0.5
 
 
-def open_commits(storage: Storage) -> set[str]:
-    return {file.name for file in storage.walk(PRIVATE + "journal/") if not names.is_litter(file.name)}
+def open_commits(storage: Storage) -> set[Listed]:
+    """With their versions, since a run can use one name again and again."""
+    return {file for file in storage.walk(PRIVATE + "journal/") if not names.is_litter(file.name)}
 
 
-def await_commits(storage: Storage) -> set[str]:
+def await_commits(storage: Storage) -> set[Listed]:
     """Waits for the commits that are open now. Returns the journals of those that no run will close."""
     waiting, deadline = open_commits(storage), time.monotonic() + PATIENCE_SECONDS
     while waiting:

@@ -21,7 +21,7 @@ def measure(batch: Batch, floors: Floors, index: Index) -> None:
         withheld = photos.is_("status", "weak", "failed")
         index.add_tallies(tally(photos, photos.is_("status", "protected"), "released"))
         index.add_tallies(tally(photos, withheld, "withheld"))
-        index.add(findings("release_rate", (photos, withheld, "It is {status}. {reason}")))
+        index.add(findings("release_rate", (photos, withheld, "Its status is {status}. {reason}")))
     if floors.max_held_out_match is not None:
         black_box = batch.clear_scores & scores.is_("role", "held_out")
         for name in scores.values("recogniser", black_box):

@@ -54,9 +54,9 @@ class Index:
             for name, has, needs, path, part in self._db.execute(query, [self._before_batch])
         ]
 
-    def present_copies(self) -> list[tuple[str, str, str, str]]:
-        """The name, hash, path and part of the last batch's other copies."""
-        query = f"SELECT output, sha256, path, part FROM {_WITH_FILE} AND found.size = row.size"
+    def present_copies(self) -> list[tuple[str, int, str, str, str]]:
+        """The name, size, hash, path and part of the last batch's other copies."""
+        query = f"SELECT output, row.size, sha256, path, part FROM {_WITH_FILE} AND found.size = row.size"
         return self._db.execute(query, [self._before_batch]).fetchall()
 
     def drop_files(self, names: Iterable[str]) -> None:

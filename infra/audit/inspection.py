@@ -17,13 +17,14 @@ from agefm.infra.audit.index import Index
 from agefm.infra.audit.recipes import Recipes
 from agefm.infra.audit.rules import check_rows
 from agefm.infra.batch import Batch
-from agefm.infra.result import batches, in_threads, list_parts
+from agefm.infra.result import batches, list_parts
 from agefm.infra.storage.base import Listed, Storage, Unreachable
 from agefm.schemas.audit import Finding
 from agefm.schemas.outcome import PHOTOS_FOLDER, WEAK_FOLDER
 
 ROW_CHECKS = ("schema", "agreement", "backed", "commits")
 FILE_CHECKS = ("one_row", "files", "unlisted", "unchanged")
+_MOST_BYTES_AT_ONCE = 16 << 20
 _APPLE_DOUBLE = b"\x00\x05\x16\x07"
 
 
@@ -48,11 +49,11 @@ class Inspection:
             index.compare_rows()
             index.add(self._unlisted())
         index.add(Finding("schema", f"{name} is not a part of the manifest") for name in self._foreign)
-        index.add(Finding("commits", f"{names.escape(name)} was left open") for name in self._dead_commits())
+        index.add(Finding("commits", f"{names.escape(file.name)} was left open") for file in self._dead_commits())
         return index.totals().get("photos", 0)
 
     def check_hashes(self, _: Batch) -> None:
-        self._index.add(filter(None, in_threads(self._check_hash, self._index.present_copies())))
+        self._index.add(filter(None, self._storage.map(self._check_hash, self._index.present_copies())))
 
     def _check_parts(self, parts: Iterable[str], steps: Sequence[Callable[[Batch], None]]) -> None:
         for batch, faults in batches(self._storage, parts):
@@ -68,10 +69,10 @@ class Inspection:
         self._index.add_rows(batch)
         self._index.add(self._index.absent_copies())
 
-    def _check_hash(self, copy: tuple[str, str, str, str]) -> Finding | None:
-        name, recorded, path, part = copy
+    def _check_hash(self, copy: tuple[str, int, str, str, str]) -> Finding | None:
+        name, size, recorded, path, part = copy
         try:
-            if hashlib.sha256(self._storage.read(name)).hexdigest() == recorded:
+            if self._sha256(name, size) == recorded:
                 return None
             fault = "is not the file that was checked"
         except Unreachable:
@@ -80,7 +81,13 @@ class Inspection:
             fault = f"cannot be read ({error.strerror})"
         return Finding("hashes", f"{name} {fault}", path, None, part)
 
-    def _dead_commits(self) -> set[str]:
+    def _sha256(self, name: str, size: int) -> str:
+        if size <= _MOST_BYTES_AT_ONCE:  # one request on S3, where a stream takes two
+            return hashlib.sha256(self._storage.read(name)).hexdigest()
+        with self._storage.open(name) as stream:
+            return hashlib.file_digest(stream, "sha256").hexdigest()  # type: ignore[arg-type]
+
+    def _dead_commits(self) -> set[Listed]:
         return open_commits(self._storage) if self._has_lock else await_commits(self._storage)
 
     def _changed_under_findings(self) -> list[str]:
@@ -97,7 +104,7 @@ class Inspection:
             return iter(())
         self._dead_commits()  # waits for the live ones
         self._index.drop_files(self._newer_outputs())
-        files = filter(None, in_threads(self._if_there, self._index.unclaimed_files()))
+        files = filter(None, self._storage.map(self._if_there, self._index.unclaimed_files()))
         return (Finding("unlisted", "No row lists this file", names.escape(name)) for name, _ in files)
 
     def _newer_outputs(self) -> Iterator[str]:

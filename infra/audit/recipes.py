@@ -14,7 +14,7 @@ _NEEDED = ("pack", "recognisers", "on_weak", "keep_faceless")
 
 
 class Recipe(NamedTuple):
-    judges: frozenset[str]  # the recognisers that every face had to pass
+    roles: dict[str, str]  # every changed face has a score of each of these recognisers
     covers: bool
     keeps_faceless: bool
 
@@ -42,8 +42,7 @@ class Recipes:
             return None
         try:
             options = Options(**{name: value for name, value in record["settings"].items() if name in _NEEDED})
-            roles = record.get("roles") or pack_for(options).roles  # as recorded, in case the pack has changed since
-            judges = frozenset(name for name, role in roles.items() if role != "held_out")
-        except (KeyError, AttributeError, ValueError, UsageError):
+            roles = dict(record.get("roles") or pack_for(options).roles)  # as recorded, should the pack change
+        except (KeyError, AttributeError, TypeError, ValueError, UsageError):
             return None
-        return Recipe(judges, options.on_weak == "cover", options.keep_faceless)
+        return Recipe(roles, options.on_weak == "cover", options.keep_faceless)

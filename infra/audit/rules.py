@@ -83,7 +83,7 @@ def _evidence(batch: Batch) -> Iterator[Rule]:
 def _instructions(batch: Batch, recipes: Recipes) -> Iterator[Rule]:
     """What only the run's record can tell: who had to judge, and what the user allowed."""
     photos, faces, scores = batch.photos, batch.faces, batch.scores
-    published, judging = photos.has("output_path"), scores.is_("role", "surrogate", "checker")
+    published = photos.has("output_path")
     unknown = published.copy()
     for key in photos.values("settings_key", published):
         made = published & photos.is_("settings_key", key)
@@ -91,10 +91,10 @@ def _instructions(batch: Batch, recipes: Recipes) -> Iterator[Rule]:
             continue
         unknown &= ~made
         its_faces = batch.photo_of_face.down(made)
-        for judge in sorted(recipe.judges):
-            judged = batch.face_of_score.count(judging & scores.is_("recogniser", judge)) > 0
-            name = judge.replace("{", "{{").replace("}", "}}")
-            yield faces, its_faces & batch.released_faces & ~judged, f"The face has no score of {name}"
+        for name, role in recipe.roles.items():
+            scored = batch.face_of_score.count(scores.is_("recogniser", name) & scores.is_("role", role)) > 0
+            who = f"{name} as {role}".replace("{", "{{").replace("}", "}}")
+            yield faces, its_faces & batch.released_faces & ~scored, f"The face has no score of {who}"
         if not recipe.covers:
             yield faces, its_faces & faces.is_("status", "covered"), "The face is covered, without --on-weak cover"
         if not recipe.keeps_faceless:

@@ -65,7 +65,7 @@ def trend(points: Sequence[Point], least_top: float) -> Trend:
     def down(value: float | None) -> float | None:
         return None if value is None else round(100 - 100 * value / top, 2)
 
-    places = 100 * (np.arange(len(points)) + 0.5) / len(points)
+    places = np.linspace(3, 97, len(points)) if len(points) > 1 else np.array([50.0])
     return Trend(
         [
             {"x": round(x, 2), "y": down(point.value), "low": down(point.low), "high": down(point.high), "of": point}

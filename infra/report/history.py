@@ -7,7 +7,7 @@ from typing import Any
 import pyarrow as pa
 
 from agefm.infra import names
-from agefm.infra.result import AUDITS, Unusable, folders_with, in_threads, read_json, read_parquet, read_summary
+from agefm.infra.result import AUDITS, Unusable, folders_with, read_json, read_parquet, read_summary
 from agefm.infra.storage.base import Storage
 from agefm.schemas import manifest, nightly
 from agefm.schemas.audit import Audit
@@ -21,7 +21,7 @@ class History:
         self._storage = storage
         self.unreadable: list[str] = []
         ids = folders_with(storage, "runs/", "summary.json")[-MOST_NIGHTS:]
-        summaries = dict(zip(ids, in_threads(lambda run: read_summary(storage, run), ids), strict=True))
+        summaries = dict(zip(ids, storage.map(lambda run: read_summary(storage, run), ids), strict=True))
         self.unreadable += [f"runs/{run}/summary.json" for run, summary in summaries.items() if not summary]
         self.runs = [summary for summary in summaries.values() if summary]
         self.timed_run, self.stages = self._stages({run: each for run, each in summaries.items() if each})
@@ -47,7 +47,7 @@ class History:
                 self.unreadable.append(names.escape(name))
                 return schema.empty_table()
 
-        return pa.concat_tables([schema.empty_table(), *in_threads(read, files)])
+        return pa.concat_tables([schema.empty_table(), *self._storage.map(read, files)])
 
     def _last_audit(self) -> Audit | None:
         for audit in folders_with(self._storage, AUDITS, "audit.json")[-1:]:

@@ -100,6 +100,7 @@ DAMAGE = [
     ("backed", "dlib still matches", lambda r: r.edit("scores", DLIB, original_similarity=0.8, similarity_limit=0.9)),
     ("backed", "a.png, face 0: The face has no score of dlib", lambda r: r.drop("scores", DLIB)),
     ("backed", "no score of dlib", lambda r: r.edit("scores", DLIB, role="held_out")),
+    ("backed", "no score of edgeface-xxs as held_out", lambda r: r.drop("scores", HELD_OUT)),
     ("backed", "no score of facenet", lambda r: r.storage.delete("manifest/scores/second.parquet")),
     ("backed", "no score of edgeface-xxs", setting(recognisers={"edgeface-xxs": "checker"})),
     ("backed", "no score of {x}", lambda r: edit_record(r, lambda record: record.update(roles={"{x}": "checker"}))),
@@ -147,7 +148,9 @@ def test_a_sound_result_passes_and_the_record_is_stored(root):
     assert closing_checks(result.storage).ok
 
 
-def test_a_copy_of_the_same_size_is_caught_by_its_hash(root):
+@pytest.mark.parametrize("at_once", [0, 10**6], ids=["streamed", "whole"])
+def test_a_copy_of_the_same_size_is_caught_by_its_hash(root, monkeypatch, at_once):
+    monkeypatch.setattr("agefm.infra.audit.inspection._MOST_BYTES_AT_ONCE", at_once)
     result = Result(root).run({"first": FIRST})
     for name in ("photos/a.png", "weak/weak.png"):
         result.storage.write(name, result.storage.read(name)[::-1])
