@@ -19,8 +19,8 @@ from agefm_core.errors import UsageError
 from agefm_core.evaluation.uploads import upload_crop
 from agefm_core.photos.decode import decode
 from tests.facepp.stand_in import KEY, NO_FACE, SECRET, error, stand_in  # noqa: F401
-from tests.flows.archive import archive, heads  # noqa: F401
 from tests.flows.photos import write
+from tests.flows.small_result import archive, heads  # noqa: F401
 from tests.infra.results import assert_rows_are_true, rows
 
 

@@ -13,7 +13,7 @@ from agefm.infra.queue import queued
 from agefm.infra.storage import open_storage
 from agefm.schemas.nightly import HISTORY, NightFailed, NightlySettings
 from agefm_core.errors import UsageError
-from tests.flows.archive import archive  # noqa: F401
+from tests.flows.small_result import archive  # noqa: F401
 
 # Added after the photos were protected. At this threshold it matches only a face that has not been changed.
 NEWCOMER = {"recognisers": {"edgeface-xxs": "held_out"}, "thresholds": {"edgeface-xxs": 0.98}}
