@@ -47,7 +47,7 @@ class Pool:
     ) -> None:
         self.roster = Roster(photos, most_workers, split)
         self.size = self.roster.size
-        self._deadline = deadline.timestamp() if deadline else math.inf
+        self.ends_at = deadline.timestamp() if deadline else math.inf
         self._threads = ThreadPoolExecutor(self.roster.most)  # which start only as they are needed
         self._failures = 0
         self._demand: object = None
@@ -68,7 +68,7 @@ class Pool:
         """
         busy: dict[Future[T], _Job] = {}
         self._worked = time.monotonic()
-        while (shards or busy) and time.time() < self._deadline:
+        while (shards or busy) and time.time() < self.ends_at:
             self._review(bool(busy))
             for worker, shard in self._assignments(shards, [job.worker for job in busy.values()]):
                 # The copied context makes the thread's tasks part of this flow run.
@@ -123,7 +123,7 @@ class Pool:
 
     def _most_photos(self, worker: Worker) -> int:
         """Shards grow once a worker's pace is known, and shrink toward the deadline so that little is dropped."""
-        left = self._deadline - time.time()
+        left = self.ends_at - time.time()
         if worker.seconds_a_photo is None:
             return USUAL_PHOTOS if left > _SHARD_SECONDS else 2
         usual = min(worker.most_photos, max(USUAL_PHOTOS, _SHARD_SECONDS / worker.seconds_a_photo))

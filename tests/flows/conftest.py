@@ -16,6 +16,20 @@ def faults(tmp_path_factory):
     assert not attempts.exists(), attempts.read_text()
 
 
+@pytest.fixture
+def arm(faults):
+    """Arms a fault to come after so many steps, for this test alone. Returns its file."""
+    before = set(faults.iterdir())
+
+    def armed(fault, after=0):
+        (faults / fault).write_bytes(b"." * after)
+        return faults / fault
+
+    yield armed
+    for file in set(faults.iterdir()) - before - {faults / "connections"}:
+        file.unlink(missing_ok=True)
+
+
 @pytest.fixture(scope="session")
 def cold_environment(faults, s3_server, tmp_path_factory):  # noqa: F811
     """What a command sees when no Prefect and no Ray are configured."""
@@ -23,6 +37,7 @@ def cold_environment(faults, s3_server, tmp_path_factory):  # noqa: F811
     return kept | {
         "PYTHONPATH": str(Path(__file__).parent / "hooks"),
         "AGEFM_TEST_FAULTS": str(faults),
+        "AWS_MAX_ATTEMPTS": "2",  # so that an outage is short
         "PREFECT_HOME": str(tmp_path_factory.mktemp("prefect")),
     }
 
@@ -35,7 +50,7 @@ def servers(cold_environment):
 
     with pytest.MonkeyPatch.context() as patch:
         patch.delenv("RAY_ADDRESS", raising=False)
-        for name in ("PYTHONPATH", "AGEFM_TEST_FAULTS"):
+        for name in ("PYTHONPATH", "AGEFM_TEST_FAULTS", "AWS_MAX_ATTEMPTS"):
             patch.setenv(name, cold_environment[name])
         with settings.temporary_settings(restore_defaults=[settings.PREFECT_API_URL]), services():
             yield cold_environment | {

@@ -60,3 +60,19 @@ def test_models_that_never_load_stop_the_run_and_blame_no_photo():
 
     with pytest.raises(RunStopped, match=r"No worker can load the models\. CUDA is broken"):
         results(work, "a")
+
+
+def test_shards_shrink_toward_the_deadline_and_those_in_flight_are_dropped():
+    entries, sizes = [Entry(str(number), 1, "") for number in range(100_000)], []
+
+    def work(worker, shard):
+        sizes.append(len(shard.entries))
+        return worker.call(lambda bench: time.sleep(600))
+
+    with Pool(len(entries), 1) as pool:
+        (worker,) = pool.roster.workers
+        worker.call(bool)
+        worker.seconds_a_photo, pool.ends_at = 0.25, time.time() + 2
+        assert list(pool.map(work, Shards(entries, len(entries)))) == []
+    assert len(sizes) == 1
+    assert sizes[0] <= 4  # half of what would fit, and not the 250 that this pace usually gets

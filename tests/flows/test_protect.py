@@ -116,13 +116,6 @@ def test_s3_with_conversion_and_kept_photos(first, bucket):
     assert not any(b"dummy-" in dest.read(file.name) for file in dest.walk())
 
 
-def test_a_photo_that_kills_its_worker_fails_alone(tmp_path):
-    source = write(tmp_path / "in", {"fine.jpg": photo("coffee"), "poison.jpg": photo("coffee")})
-    agefm.protect(source, tmp_path / "out", pack="builtin")
-    causes = {path: (row["status"], row["cause"]) for path, row in consistent(tmp_path / "out").items()}
-    assert causes == {"fine.jpg": ("no_face", "no_face"), "poison.jpg": ("failed", "worker_died")}
-
-
 def test_a_photo_in_memory():
     result = agefm.protect_image(photo("hopper"), pack="builtin")
     assert (result.status, result.data[:2], len(result.faces)) == ("protected", b"\xff\xd8", 1)

@@ -2,7 +2,9 @@ from datetime import UTC, datetime
 
 import numpy as np
 import pytest
+from markdown_it import MarkdownIt
 
+from agefm.flows.artifact import summary_markdown
 from agefm.flows.summary_text import summary_text
 from agefm.schemas.outcome import Entry, Outcome
 from agefm.schemas.summary import Summary
@@ -29,6 +31,15 @@ def test_black_box_figures_come_from_held_out_models_and_released_faces_alone():
     assert "(held-out xxs, 4 faces of this run): 25% still match the original; 75% match the target" in text
     assert "--on-weak cover" in text
     assert not any(word in text for word in ("facenet", "\x1b", "No independent"))
+
+
+def test_file_names_stay_text_in_the_artifact():
+    name = "```\n# <img src=x onerror=alert(1)> ![a](b)\r|~~~.jpg"
+    run = {"run_id": "r", "source": name, "dest": name, "started_at": datetime.now(UTC)}
+    summary = Summary(**run, pack="standard", keep_faceless=False, on_weak="withhold", state="stopped", error=name)
+    summary.add(outcome("weak", 0.9, name))
+    (block,) = MarkdownIt().parse(summary_markdown(summary))
+    assert (block.type, block.content.count("<img src=x onerror=alert(1)> ![a](b)")) == ("code_block", 4)
 
 
 def test_fid_merges_shards_or_says_why_it_cannot(tmp_path, monkeypatch):

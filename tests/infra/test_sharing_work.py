@@ -1,6 +1,6 @@
 import pytest
 
-from agefm.infra.capacity import capacity
+from agefm.infra.capacity import capacity, photos_in_memory
 from agefm.infra.progress import pace
 from agefm.infra.shards import MOST_BYTES, Shards
 from agefm.schemas.outcome import Entry
@@ -21,6 +21,25 @@ def test_shards_taper_so_that_workers_end_together():
 def test_shards_are_bounded_by_bytes():
     assert sizes(5, 1, MOST_BYTES // 2) == [2, 2, 1]
     assert sizes(2, 1, MOST_BYTES + 1) == [1, 1]
+
+
+def test_a_failed_shards_suspects_go_alone_and_a_lone_photo_gets_one_more_try():
+    shards = Shards([Entry(str(number), 1, "") for number in range(8)], 8)
+
+    def retried(shard, suspects=None):
+        assert shards.retry(shard, suspects)
+        return [shards.take() for _ in iter(shards.__bool__, False)]
+
+    pieces = retried(shards.take(), slice(2, 4))
+    assert ["".join(entry.path for entry in piece.entries) for piece in pieces] == ["2", "3", "014", "567"]
+    assert [len(piece.entries) for piece in retried(pieces[2])] == [1, 2]
+    (last,) = retried(pieces[0], slice(0, 16))
+    assert (last.entries, shards.retry(last)) == (pieces[0].entries, False)
+
+
+def test_shards_shrink_before_a_core_is_left_idle():
+    assert capacity([{"CPU": 16, "memory": 48 * GB}], 10_000_000).workers == 16
+    assert [photos_in_memory(size * GB) for size in (1, 3, 64)] == [16, 170, 1024]
 
 
 def test_a_million_files_make_about_a_thousand_shards():

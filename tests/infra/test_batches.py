@@ -1,0 +1,80 @@
+"""Batches that are halved for lack of memory, and batches that are merged for a GPU."""
+
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+import torch
+
+from agefm.infra.halving import Halving
+from agefm.infra.relay import Merger, Relay
+from agefm_core.options import Options
+from agefm_core.protector import Protector
+from tests.flows.photos import photo
+
+
+class Face:
+    pass
+
+
+def exhaust_cuda():
+    raise torch.OutOfMemoryError("CUDA out of memory. Tried to allocate 2.00 GiB.")
+
+
+@pytest.mark.parametrize("exhaust", [exhaust_cuda, lambda: torch.empty(1 << 58), lambda: np.empty(1 << 58)])
+def test_a_batch_is_halved_until_it_fits_and_the_size_is_remembered(exhaust):
+    halving, sizes = Halving(), []
+
+    def stage(faces):
+        sizes.append(len(faces))
+        if len(faces) > 2:
+            exhaust()
+
+    halving.run(stage, [Face() for _ in range(9)])
+    halving.run(stage, [Face() for _ in range(3)])
+    assert sizes == [9, 4, 2, 2, 2, 2, 1, 2, 1]
+    with pytest.raises((RuntimeError, MemoryError)):
+        halving.run(lambda faces: exhaust(), [Face()])
+    with pytest.raises(ZeroDivisionError):
+        Halving().run(lambda faces: 1 / 0, [Face(), Face()])
+
+
+def test_an_attack_that_ran_out_of_memory_leaves_no_trace_in_the_result():
+    protector = Protector(Options(pack="builtin"))
+    files, attacker = [(f"{name}.jpg", photo(name)) for name in ("hopper", "astronaut")], protector.attacker
+    undisturbed, attack = [protector.protect([file])[0] for file in files], attacker.attack
+
+    def attack_then_run_out(faces):
+        attack(faces)
+        if len(faces) > 1:
+            torch.empty(1 << 58)
+
+    attacker.attack, protector.attacker = attack_then_run_out, Relay(attacker, halving := Halving())
+    results = protector.protect(files)
+    assert halving.most == 1
+    for result, expected in zip(results, undisturbed, strict=True):
+        assert (result.status, result.faces[0].attempts) == ("protected", expected.faces[0].attempts)
+        assert result.faces[0].psnr == pytest.approx(expected.faces[0].psnr, abs=0.5)
+
+
+def test_calls_that_wait_for_the_gpu_share_its_next_batch_and_its_error():
+    merger, batches, began, go_on = Merger(), [], threading.Event(), threading.Event()
+
+    def stage(faces):
+        if faces:
+            batches.append(sorted(faces))
+        began.set()
+        go_on.wait()
+        if "c" in faces:
+            raise ValueError
+
+    with ThreadPoolExecutor(3) as workers:
+        first = workers.submit(merger.run, "attack", stage, "a")
+        began.wait()
+        later = [workers.submit(merger.run, "attack", stage, faces) for faces in ("bc", "d")]
+        while len(merger._waiting["attack"]) < 2:
+            go_on.wait(0.01)
+        go_on.set()
+    assert batches == [["a"], ["b", "c", "d"]]
+    assert [type(call.exception()) for call in (first, *later)] == [type(None), ValueError, ValueError]
