@@ -20,7 +20,6 @@ from agefm_core.models.generator import load_generator
 from agefm_core.models.packs import pack_for
 from agefm_core.models.recogniser import faces_per_pass
 from agefm_core.models.specs import Protocol
-from agefm_core.models.weights import locate
 from agefm_core.options import Options
 from agefm_core.panel import Panel
 
@@ -39,7 +38,7 @@ class Attacker:
         self.method, self.panel, self.seed, self.device = method, panel, options.seed, torch.device(device)
         self.hair_parser = self.generator = self.attribute = None
         if pack.hair_parser and method.mask == "hair":
-            self.hair_parser = load_hair_parser(locate(pack.hair_parser))
+            self.hair_parser = load_hair_parser(pack.hair_parser, device)
         if pack.generator and method.latent:
             self.generator = load_generator(pack.generator, device)
             offset = attribute_offset(options, method.canvas.alignment, method.latent.size)
@@ -69,8 +68,11 @@ class Attacker:
         if subjects and self.generator and self.method.latent:
             size = (self.method.latent.size,) * 2
             crops = [np.asarray(cv2.resize(s.canvas, size, interpolation=cv2.INTER_AREA), np.uint8) for s in subjects]
-            for subject, latent in zip(subjects, self.generator.encode(crops), strict=True):
-                subject.latent = latent
+            crops = [s.ffhq_crop for s in subjects if s.ffhq_crop is not None] or crops
+            latents = self.generator.encode(crops)
+            residuals = self.generator.residuals(crops, latents)
+            for index, subject in enumerate(subjects):
+                subject.latent, subject.residual = latents[index], None if residuals is None else residuals[index]
 
     def can_try_again(self, subject: Subject) -> bool:
         return subject.attempts < len(self.method.attempts)
@@ -78,7 +80,7 @@ class Attacker:
     def attack(self, subjects: Sequence[Subject]) -> None:
         """Gives each face one more attempt, and further ones for as long as it looks set to fail."""
         waiting = set(subjects)
-        step = faces_per_pass(self.device)
+        step = self.generator.faces_per_pass if self.generator else faces_per_pass(self.device)
         for attempt in range(len(self.method.attempts)):
             due = [subject for subject in subjects if subject in waiting and subject.attempts == attempt]
             for at in range(0, len(due), step):

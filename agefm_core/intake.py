@@ -7,6 +7,7 @@ from agefm_core.batch import Job
 from agefm_core.errors import NotAStillPhoto, PhotoError
 from agefm_core.experiment import central_face
 from agefm_core.faces.detection import Detection
+from agefm_core.faces.ffhq import ffhq_crop
 from agefm_core.faces.geometry import ARCFACE_SIZE, crop, frame_of
 from agefm_core.methods.method import Canvas
 from agefm_core.methods.subject import Subject
@@ -65,6 +66,8 @@ class Intake:
                 photo_size=(photo.height, photo.width),
                 seed=int.from_bytes(seed[:8]),
             )
+            if side := self._pack.generator and self._pack.generator.ffhq_size:
+                subject.ffhq_crop = ffhq_crop(photo.rgb, face, side)
             job.subjects.append(subject)
             crops[subject] = self._panel.crops(photo.rgb, face)
         return crops

@@ -51,6 +51,8 @@ class Panel:
             self.seats.append(Seat(recogniser, role, threshold, None if role == "held_out" else limit))
         self.surrogates = [seat.recogniser for seat in self.seats if seat.role == "surrogate"]
         self.judges = [seat.recogniser for seat in self.seats if seat.limit is not None]
+        for surrogate in self.surrogates:
+            surrogate.require_gradient()
 
     def crops(self, photo: Pixels, face: Detection) -> Crops:
         return {seat.recogniser.name: seat.recogniser.crop(photo, face, self.protocol) for seat in self.seats}

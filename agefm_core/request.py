@@ -8,7 +8,8 @@ from agefm_core.faces.detection import Detection
 from agefm_core.faces.search import FaceFinder
 from agefm_core.models.directions import requested_directions
 from agefm_core.models.packs import Pack, pack_for
-from agefm_core.models.specs import Protocol
+from agefm_core.models.specs import ONNX, Protocol
+from agefm_core.models.trial import tried_onnx_model
 from agefm_core.models.weights import locate
 from agefm_core.options import Options
 from agefm_core.photos.decode import decode
@@ -51,6 +52,8 @@ def check_request(options: Options, target: bytes | None = None, protocol: Proto
     if unknown := sorted(options.thresholds.keys() - pack.roles.keys()):
         raise UsageError(f"There is a threshold for {unknown[0]}, but the pack has only {', '.join(pack.roles)}.")
     for spec in pack.recognisers.values():
+        if spec.loader == ONNX:
+            tried_onnx_model(spec)
         spec.threshold(protocol)
     if target is not None:
         target_face(pack, target)

@@ -11,6 +11,7 @@ from agefm_core.errors import UsageError
 
 FALSE_ACCEPTS = 0.01
 FEWEST_IMPOSTOR_PAIRS = 1000  # so that ten pairs lie above the threshold
+FEWEST_GENUINE_ACCEPTS = 0.5  # a model that misses most owners anyway would pass unchanged faces
 DIGITS = 4
 
 
@@ -32,6 +33,14 @@ def check_pairs(people: Sequence[str]) -> None:
         )
     if not genuine:
         raise UsageError("Nobody has two usable photos, so the thresholds cannot be tried: add a second for some.")
+
+
+def check_fit(name: str, found: Calibration) -> None:
+    if found.genuine_accepts < FEWEST_GENUINE_ACCEPTS:
+        raise UsageError(
+            f"At 1% false accepts {name} recognises only {found.genuine_accepts:.0%} of the pairs of one person, so it "
+            "cannot judge protection: check its file and preprocessing, and that each subfolder holds one person."
+        )
 
 
 def calibrate(similarities: Floats, people: Sequence[str]) -> Calibration:

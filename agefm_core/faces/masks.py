@@ -1,5 +1,6 @@
 """Where a change hides: the paper's texture (equation 3) and hair (equation 5), and local contrast."""
 
+from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 
@@ -8,6 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from agefm_core.arrays import Floats, Pixels
+from agefm_core.models import catalogue
+from agefm_core.models.weights import WeightFile, locate
+from agefm_core.networks.bisenet import BiSeNetHair
 
 BLUR_SIDE = 19
 BLUR_SIGMA = 5
@@ -44,4 +48,6 @@ class HairParser:
         return cv2.resize(hair - background, crop.shape[1::-1], interpolation=cv2.INTER_AREA) > 0
 
 
-load_hair_parser = cache(HairParser)
+@cache
+def load_hair_parser(file: WeightFile, device: str) -> Callable[[Pixels], NDArray[np.bool_]]:
+    return BiSeNetHair(locate(file), device) if file == catalogue.BISENET else HairParser(locate(file))

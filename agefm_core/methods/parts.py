@@ -58,11 +58,10 @@ class Latent(Part):
         return tuple(scene.latent.shape[1:])
 
     def field(self, value: Tensor, scene: Scene, ramp: float) -> Tensor:
-        assert scene.generator
         code = scene.latent + value * self.budget
         if scene.attribute is not None:
             code = code + ramp * scene.attribute
-        change = _enlarge(scene.generator.decode(code) - scene.reconstruction, scene.size)
+        change = _enlarge(scene.on_canvas(scene.decoded(code) - scene.reconstruction), scene.size)
         return torch.lerp(brightness(change) * scene.tint, change, self.colour * scene.colourful)
 
 

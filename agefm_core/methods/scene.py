@@ -62,8 +62,20 @@ class Scene:
 
     @cached_property
     def reconstruction(self) -> Tensor:
+        return self.decoded(self.latent)
+
+    def decoded(self, latents: Tensor) -> Tensor:
         assert self.generator
-        return self.generator.decode(self.latent)
+        residuals = [subject.residual for subject in self.subjects if subject.residual is not None]
+        return self.generator.decode(latents, torch.stack(residuals) if residuals else None)
+
+    def on_canvas(self, change: Tensor) -> Tensor:
+        """A change to the generator's crop, as the canvas shows it."""
+        if self.subjects[0].ffhq_crop is None:
+            return change
+        frames = self._gather(lambda s: (np.linalg.inv(frame_of(s.detection, "ffhq")) @ s.frame)[:2])
+        grid = functional.affine_grid(frames, list(self.image.shape), align_corners=False)
+        return functional.grid_sample(change, grid, align_corners=False)
 
     @cached_property
     def colourful(self) -> Tensor:

@@ -34,10 +34,12 @@ class Subject:
     original: Embeddings = field(default_factory=dict)
     limits: dict[str, float] = field(default_factory=dict)  # by recogniser: the most similarity to `original`
     target: Target | None = None
+    ffhq_crop: Pixels | None = None  # for a generator that takes no other
     region: Floats | None = None
     hair: NDArray[np.bool_] | None = None
     mask: Floats | None = None
     latent: Tensor | None = None
+    residual: Tensor | None = None  # what the latent code fails to hold, where the generator can put it back
 
     # The attack's state, kept so that another try goes on from here.
     values: dict[str, Tensor] = field(default_factory=dict)  # by part

@@ -10,6 +10,7 @@ from sklearn.svm import SVC
 from agefm_core.arrays import Floats, Pixels
 from agefm_core.attacker import method_for
 from agefm_core.faces.detection import Detection
+from agefm_core.faces.ffhq import ffhq_crop
 from agefm_core.faces.geometry import crop, frame_of
 from agefm_core.methods.method import Canvas
 from agefm_core.models.directions import Direction, canvas_name
@@ -30,6 +31,9 @@ def latent_canvases() -> dict[str, tuple[Canvas, int]]:
 
 def codes_of(generator: Generator, photo: Pixels, face: Detection) -> Direction:
     """On each canvas, the codes of the face and of its mirror image, which keep an edit even on both sides."""
+    if side := generator.spec.ffhq_size:
+        head = ffhq_crop(photo, face, side)
+        return {canvas_name("ffhq", side, generator.spec): generator.encode([head, head[:, ::-1]]).cpu().numpy()}
     codes = {}
     for name, (canvas, size) in latent_canvases().items():
         whole = crop(photo, frame_of(face, canvas.alignment), canvas.size)

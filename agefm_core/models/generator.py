@@ -58,4 +58,6 @@ class Autoencoder(Generator):
 @cache
 def load_generator(spec: GeneratorSpec, device: str) -> Generator:
     """Takes `pack_for(options).generator`."""
-    return Autoencoder(spec, device)
+    from agefm_core.models.stylegan_generator import StyleGanGenerator  # which imports this module
+
+    return (StyleGanGenerator if spec.ffhq_size else Autoencoder)(spec, device)

@@ -1,7 +1,6 @@
 """A loaded recogniser: crops in, embeddings and similarities out."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import cache
 from importlib import import_module
 
@@ -13,8 +12,10 @@ from torch.nn import functional
 from agefm_core.arrays import Pixels
 from agefm_core.faces.detection import Detection
 from agefm_core.faces.geometry import Alignment, crop, frame_of
-from agefm_core.models.specs import RECOGNISERS, Protocol, RecogniserSpec
+from agefm_core.models.specs import ONNX, RECOGNISERS, Protocol, RecogniserSpec
+from agefm_core.models.trial import sample_inputs, tried_onnx_model
 from agefm_core.models.weights import locate
+from agefm_core.networks.onnx_network import OnnxNetwork
 from agefm_core.networks.tuning import tuned
 
 
@@ -33,7 +34,10 @@ def to_tensor(crops: Sequence[Pixels], device: torch.device) -> Tensor:
 
 
 @cache
-def _network(spec: RecogniserSpec, device: str) -> nn.Module:
+def load_network(spec: RecogniserSpec, device: str) -> nn.Module:
+    if spec.loader == ONNX:
+        samples = torch.from_numpy(sample_inputs(spec)[:, 0]).to(device)
+        return OnnxNetwork(tried_onnx_model(spec, torch.get_num_threads()), spec.bgr, samples)
     module, function = spec.loader.split(":")
     network = getattr(import_module(f"agefm_core.networks.{module}"), function)(locate(spec.weights))
     return tuned(network, device, spec.prefers_bfloat16)
@@ -44,13 +48,18 @@ class Recogniser:
         self.spec = spec
         self.name = spec.name
         self.device = torch.device(device)
-        self.network = _network(replace(spec, calibrated=None, fixed_threshold=None), device)
+        self.network = load_network(spec.without_thresholds(), device)
         self._mean, self._std = (torch.tensor(v, device=device).view(1, 3, 1, 1) for v in (spec.mean, spec.std))
 
     def __call__(self, images: Tensor) -> Tensor:
         """Differentiable embeddings of aligned crops, RGB from 0 to 1."""
         embeddings = self.network((images - self._mean) / self._std)
         return functional.normalize(embeddings) if self.spec.metric == "cosine" else embeddings
+
+    def require_gradient(self) -> None:
+        """Converts an ONNX model now, so that one which cannot be a surrogate is refused before any photo."""
+        if isinstance(self.network, OnnxNetwork):
+            self.network.converted()
 
     def alignment(self, protocol: Protocol) -> Alignment:
         return self.spec.alignment if protocol == "aligned" else "ffhq"

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from importlib.resources import files
 from typing import TYPE_CHECKING, Literal
@@ -63,6 +63,10 @@ class RecogniserSpec:
     @property
     def ships_calibrated(self) -> bool:
         return self.name in _calibration()["aligned"]
+
+    def without_thresholds(self) -> "RecogniserSpec":
+        """What decides the loaded network, so that specs which differ only in thresholds share it."""
+        return replace(self, calibrated=None, fixed_threshold=None)
 
     def fingerprint(self) -> str:
         """Changes with the file's content and with the input that it is given."""

@@ -78,6 +78,11 @@ class Checkpoint:
         conv = conv_of(weight, self.take(f"{name}.bias", outputs) if bias else None, stride, padding, groups)
         return scaled(conv, *self.batch_norm(norm, outputs)) if norm else conv
 
+    def prelu(self, name: str, width: int) -> nn.PReLU:
+        layer = nn.PReLU(width)
+        layer.weight = nn.Parameter(self.take(f"{name}.weight", width))
+        return layer
+
     def batch_norm(self, name: str, width: int) -> tuple[Tensor, Tensor]:
         """The multiplier and offset that a batch norm amounts to in eval mode."""
         weight, bias, mean, variance = (

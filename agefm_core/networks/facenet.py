@@ -107,3 +107,8 @@ def load(path: Path) -> nn.Module:
         if not F.cosine_similarity(probe(network), recorded, dim=0) > 0.99:  # written so that NaN is refused too
             raise ModelError("it does not compute what the published 20180408-102900-casia-webface model does")
     return network
+
+
+def load_any(path: Path) -> nn.Module:
+    with reading(path, "FaceNet"):
+        return from_state(read_state(path))

@@ -3,6 +3,8 @@ from typing import Annotated
 
 from typer import Argument, Option, echo
 
+from agefm.flows.commands import flags
+from agefm.schemas.settings import Settings
 from agefm_core.errors import UsageError
 
 
@@ -17,8 +19,10 @@ def directions(
         ),
     ],
     credit: Annotated[str, Option(help="Where the photos come from. It is kept in FILE.")] = "",
+    pack: flags.Pack = None,
+    config: flags.Config = None,
 ) -> None:
-    """Fit attribute directions for the standard pack's generator from labelled photos.
+    """Fit attribute directions for a pack's generator from labelled photos.
 
     Use them with `--directions FILE --attribute NAME:AMOUNT`.
     """
@@ -30,13 +34,16 @@ def directions(
     from agefm.infra.source import Source, read_file
     from agefm_core.evaluation.reader import portrait_of
     from agefm_core.labels import labels_for, two_classes
-    from agefm_core.models.direction_fit import codes_of, fit_direction, latent_canvases
+    from agefm_core.models.direction_fit import codes_of, fit_direction
     from agefm_core.models.directions import Direction, directions_file
     from agefm_core.models.generator import load_generator
-    from agefm_core.models.packs import PACKS
+    from agefm_core.models.packs import pack_for
     from agefm_core.models.recogniser import default_device
     from agefm_core.request import load_finder
 
+    models = pack_for(Settings.load(config, pack=pack).options)
+    if not models.generator:
+        raise UsageError(f"The {models.name} pack has no generator to fit directions for.")
     if out.exists() or not out.parent.is_dir():
         raise UsageError(f"{out} exists already, or its folder does not: choose a new name in an existing folder.")
     with as_usage_error():
@@ -50,14 +57,12 @@ def directions(
         return {key: two_classes(labels_for(paths, table, name), name, value) for key, (name, value) in asked.items()}
 
     wanted = sorted({path for classes in classes_among(paths).values() for path in classes})
-    pack = PACKS["standard"]
-    assert pack.generator
-    fetch_missing((*pack.detector_files, *pack.generator.weights), announce=True)
-    generator = load_generator(pack.generator, default_device())
+    fetch_missing((*models.detector_files, *models.generator.weights), announce=True)
+    generator = load_generator(models.generator, default_device())
     codes: dict[str, Direction] = {}
     with as_usage_error(), progress("Encoding", len(wanted), shown=True) as advance:
         for path in wanted:
-            if portrait := portrait_of(load_finder(pack), source.read(path)):
+            if portrait := portrait_of(load_finder(models), source.read(path)):
                 codes[path] = codes_of(generator, *portrait)
             advance(1)
     if not codes:
@@ -68,7 +73,7 @@ def directions(
         has_it = np.repeat(list(classes.values()), 2)  # each face and its mirror image
         fitted[name] = {
             canvas: fit_direction(np.concatenate([codes[path][canvas] for path in classes]), has_it)
-            for canvas in latent_canvases()
+            for canvas in next(iter(codes.values()))
         }
         echo(f"{name}: fitted on {has_it.sum() // 2} faces with it and {(~has_it).sum() // 2} without.")
     out.write_bytes(directions_file(fitted, credit))

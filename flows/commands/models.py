@@ -3,10 +3,11 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Context, Option, Typer, echo
 
 from agefm.flows.commands import flags
-from agefm_core.errors import ModelError
-from agefm_core.options import Options
+from agefm.schemas.settings import Settings
+from agefm_core.errors import ModelError, UsageError
 
 if TYPE_CHECKING:
+    from agefm_core.models.packs import Pack
     from agefm_core.models.weights import WeightFile
 
 app = Typer(rich_markup_mode=None)
@@ -22,16 +23,20 @@ def _models(context: Context) -> None:
 
 
 @app.command("list")
-def list_models() -> None:
+def list_models(config: flags.Config = None) -> None:
     """Show each pack's files, their licences and whether they are here."""
     from agefm_core.models.catalogue import DINOV2_SMALL, FID_INCEPTION
     from agefm_core.models.packs import PACKS
+    from agefm_core.models.specs import ONNX, RECOGNISERS
     from agefm_core.models.weights import cache_dir
 
+    packs = {config: _pack(None, config)} if config else {f"{name} pack": pack for name, pack in PACKS.items()}
     sections = {
-        f"{name} pack ({', '.join(f'{model}: {role}' for model, role in pack.roles.items())})": pack.files
-        for name, pack in PACKS.items()
+        f"{title} ({', '.join(f'{model}: {role}' for model, role in pack.roles.items())})": pack.files
+        for title, pack in packs.items()
     }
+    ready = {name: spec.weights for name, spec in RECOGNISERS.items() if spec.loader == ONNX}
+    sections[f"ONNX recognisers (optional: {', '.join(ready)})"] = tuple(ready.values())
     for title, files in (sections | {"FID (optional)": (FID_INCEPTION, DINOV2_SMALL)}).items():
         echo(title)
         for file in files:
@@ -40,32 +45,51 @@ def list_models() -> None:
 
 
 @app.command()
-def fetch(pack: flags.Pack = None, fid: WithFid = False, dinov2: WithDinov2 = False) -> None:
+def fetch(
+    pack: flags.Pack = None, config: flags.Config = None, fid: WithFid = False, dinov2: WithDinov2 = False
+) -> None:
     """Download the files of a pack that are not here, and verify them."""
     from agefm.infra.request import fetch_missing
 
-    files = _files(pack, fid, dinov2)
-    fetch_missing(files, announce=True)
+    files = _files(_pack(pack, config), fid, dinov2)
+    fetch_missing([file for file in files if not (file.by_hand or file.path)], announce=True)
+    _require(files)
     echo(f"All {len(files)} files are ready.")
 
 
 @app.command()
-def check(pack: flags.Pack = None, fid: WithFid = False, dinov2: WithDinov2 = False) -> None:
-    """Verify a pack's files and load its networks. Nothing is downloaded."""
-    files = _files(pack, fid, dinov2)
+def check(
+    pack: flags.Pack = None, config: flags.Config = None, fid: WithFid = False, dinov2: WithDinov2 = False
+) -> None:
+    """Verify a pack's files, load its networks and try its recognisers on sample faces. Nothing is downloaded."""
+    models = _pack(pack, config)
+    _require(files := _files(models, fid, dinov2))
+    from agefm_core.models.rehearsal import rehearse
+
+    rehearse(models)
+    echo(f"All {len(files)} files are intact, and the pack loads.")
+    for spec in models.recognisers.values():
+        try:
+            spec.threshold()
+        except UsageError as error:
+            echo(f"Before `agefm protect`: {error}")
+
+
+def _pack(pack: flags.Pack, config: flags.Config) -> "Pack":
+    from agefm_core.models.packs import pack_for
+
+    return pack_for(Settings.load(config, pack=pack).options)
+
+
+def _files(pack: "Pack", fid: bool, dinov2: bool) -> "tuple[WeightFile, ...]":
+    from agefm_core.models.catalogue import DINOV2_SMALL, FID_INCEPTION
+
+    return pack.files + (FID_INCEPTION,) * fid + (DINOV2_SMALL,) * dinov2
+
+
+def _require(files: "tuple[WeightFile, ...]") -> None:
     if problems := list(dict.fromkeys(filter(None, map(_problem, files)))):
         raise ModelError("\n".join(problems))
-    from agefm_core.protector import Protector
-
-    Protector(Options(pack=pack) if pack else Options())
-    echo(f"All {len(files)} files are intact, and the pack loads.")
-
-
-def _files(pack: flags.Pack, fid: bool, dinov2: bool) -> "tuple[WeightFile, ...]":
-    from agefm_core.models.catalogue import DINOV2_SMALL, FID_INCEPTION
-    from agefm_core.models.packs import PACKS
-
-    return PACKS[pack or Options().pack].files + (FID_INCEPTION,) * fid + (DINOV2_SMALL,) * dinov2
 
 
 def _problem(file: "WeightFile") -> str | None:

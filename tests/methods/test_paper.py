@@ -16,6 +16,7 @@ from agefm_core.methods.objective import Objective
 from agefm_core.methods.parts import Latent, Noise
 from agefm_core.methods.rules import SignRule
 from agefm_core.models.recogniser import load_recogniser
+from agefm_core.models.specs import RECOGNISERS
 from agefm_core.options import Options
 from agefm_core.photos.decode import decode
 from agefm_core.protector import Protector
@@ -75,7 +76,7 @@ def test_no_method_passes_a_face_that_is_only_just_under_the_thresholds(name, mo
 
 def test_equation_1_is_one_minus_the_cosine_with_the_target(model_dir):
     embeddings, originals, targets = torch.tensor([[[1.0, 0]], [[0, 1.0]], [[0.6, 0.8]]])
-    recogniser = load_recogniser("mobilefacenet", "cpu")
+    recogniser = load_recogniser(RECOGNISERS["mobilefacenet"], "cpu")
     assert Objective().loss(recogniser, embeddings, originals, targets).item() == pytest.approx(0.4)
     away = Objective(away_from_owner=1, far_enough=-0.2)
     assert away.loss(recogniser, embeddings, originals, targets).item() == pytest.approx(0.6)

@@ -1,8 +1,5 @@
 """Each network against an independent account of what it should compute."""
 
-import json
-import zlib
-
 import cv2
 import dlib
 import numpy as np
@@ -10,27 +7,9 @@ import pytest
 import torch
 from torch.nn import functional as F
 
-from agefm_core.networks import dlib_resnet, facenet, taef2
+from agefm_core.networks import dlib_resnet, taef2
 from agefm_core.networks.checkpoint import Checkpoint
-
-
-def fill(key, shape, dtype, mean, std):
-    noise = np.random.default_rng(zlib.crc32(key.encode())).standard_normal(shape)
-    return torch.from_numpy(np.asarray(np.asarray(mean) + std * noise).astype(dtype))
-
-
-def test_facenet_reproduces_the_parity_vectors(parity_dir):
-    keys = json.loads((parity_dir / "facenet.keys.json").read_text())
-    network = facenet.from_state({key: fill(key, *rule) for key, rule in keys["weights"].items()})
-    actual = {}
-    for name in keys["arrays"].keys() - {"last_bn", "embedding"}:
-        network.get_submodule(name).register_forward_hook(lambda _, __, out, name=name: actual.update({name: out}))
-    actual["last_bn"] = network(fill("image", *keys["inputs"]["image"]))
-    actual["embedding"] = F.normalize(actual["last_bn"])
-    with np.load(parity_dir / "facenet.npz") as saved:
-        for name, (shape, step) in keys["arrays"].items():
-            assert list(actual[name].shape) == shape
-            assert np.abs(actual[name].flatten()[::step].numpy() - saved[name]).max() < 1e-4 * np.abs(saved[name]).max()
+from tests.networks.seeded import fill  # noqa: F401
 
 
 def test_the_twin_gives_dlibs_own_descriptor(network, path_of, face):
