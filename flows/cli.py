@@ -7,7 +7,19 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from agefm.flows.commands import calibrate, demo, directions, evaluate, models, protect
+from agefm.flows.commands import (
+    audit,
+    calibrate,
+    demo,
+    directions,
+    evaluate,
+    models,
+    nightly,
+    protect,
+    report,
+    status,
+    study,
+)
 from agefm.schemas.errors import RunStopped, describe
 from agefm_core.errors import UsageError
 
@@ -20,7 +32,12 @@ app = typer.Typer(
 )
 app.command()(protect.protect)
 app.command()(demo.demo)
+app.command()(status.status)
+app.command()(audit.audit)
+app.command()(report.report)
 app.command()(evaluate.evaluate)
+app.command()(nightly.nightly)
+app.command()(study.study)
 models.app.command()(calibrate.calibrate)
 models.app.command()(directions.directions)
 app.add_typer(models.app, name="models")
@@ -51,9 +68,9 @@ def _interrupt(*_: object) -> NoReturn:
     raise Interrupted
 
 
-def _exit(status: int, message: str) -> NoReturn:
+def _exit(code: int, message: str) -> NoReturn:
     print(message, file=sys.stderr)
-    sys.exit(status)
+    sys.exit(code)
 
 
 def main() -> None:
