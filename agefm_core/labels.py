@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
 from itertools import islice
-from pathlib import PurePosixPath
+from posixpath import basename, splitext
 
 from agefm_core.errors import UsageError
 
@@ -18,7 +18,8 @@ _SEPARATORS = ",;\t| "
 _TOP_ROWS = 200  # that hold the header and show the separator
 _NO_VALUE = ("", "na", "n/a", "#n/a", "nan", "null", "-")
 _TRUTH = {"yes": 1, "y": 1, "true": 1, "no": 0, "n": 0, "false": 0}
-_YES_OR_NO = {word: bool(value) for word, value in (_TRUTH | {"1": 1, "+1": 1, "0": 0, "-1": 0}).items()}
+_WHOLE_NUMBER = re.compile(r"(-?)0*(\d+)(?:\.0+)?")
+_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?")
 
 Row = tuple[int, list[str]]  # its line, and its cells
 
@@ -37,11 +38,12 @@ def truths_for(paths: Sequence[str], file: bytes, columns: Sequence[str]) -> lis
                 f"The labels file gives no {column} for {len(missing):,} of the photos, such as {missing[0]}: "
                 "label them or leave them out."
             )
-        if odd := sorted({*labels.values()} - _YES_OR_NO.keys()):
+        values = {label: _number(label.replace("\N{MINUS SIGN}", "-")) for label in {*labels.values()}}
+        if odd := sorted(label for label, value in values.items() if value not in (1, 0, -1)):
             raise UsageError(f"The column {column} holds {odd[0]!r}: write 1 or yes, and -1, 0 or no.")
-        if {"0", "-1"} <= {*labels.values()}:
+        if {0, -1} <= {*values.values()}:
             raise UsageError(f"The column {column} holds both 0 and -1, so 0 may mean unknown: use one of them for no.")
-        table.append([_YES_OR_NO[labels[path]] for path in paths])
+        table.append([values[labels[path]] == 1 for path in paths])
     return table
 
 
@@ -61,7 +63,7 @@ def two_classes(labels: dict[str, str], column: str, positive: str = "") -> dict
     if positive:
         classes = {path: label == _as_label(_fold(positive)) for path, label in labels.items()}
     else:
-        values = {path: _number(label, column) for path, label in labels.items()}
+        values = {path: _amount(label, column) for path, label in labels.items()}
         ranked = sorted(values.values())
         low, high = ranked[(len(ranked) - 1) // 3], ranked[-1 - (len(ranked) - 1) // 3]
         if low == high:  # one value fills the middle, and joins the smaller side
@@ -76,9 +78,13 @@ def two_classes(labels: dict[str, str], column: str, positive: str = "") -> dict
     return classes
 
 
-def _number(label: str, column: str) -> float:
-    if label in _TRUTH or re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", label):
-        return float(_TRUTH.get(label, label))
+def _number(label: str) -> float | None:
+    return float(_TRUTH.get(label, label)) if label in _TRUTH or _NUMBER.fullmatch(label) else None
+
+
+def _amount(label: str, column: str) -> float:
+    if (number := _number(label)) is not None:
+        return number
     raise UsageError(
         f"The column {column} holds {label!r}, which is not a number (such as 1.5), yes or no. "
         f"To fit toward one value, write {column}=VALUE."
@@ -102,7 +108,7 @@ def _table(file: bytes, columns: Sequence[str]) -> tuple[list[int], list[Row]]:
         return any(places(cells, column) for column in columns)
 
     separator, rows = _split(file, "labels", is_header)
-    widest = max(range(len(rows)), key=lambda at: sum(map(bool, rows[at][1])), default=0)
+    widest = max(range(len(rows[:_TOP_ROWS])), key=lambda at: sum(map(bool, rows[at][1])), default=0)
     top = next((at for at, (_, cells) in enumerate(rows[:_TOP_ROWS]) if is_header(cells)), widest)
     line, header = rows[top] if rows else (0, [])
     for column in columns:
@@ -118,7 +124,7 @@ def _table(file: bytes, columns: Sequence[str]) -> tuple[list[int], list[Row]]:
     if long := next((line for line, cells in body if any(cells[len(header) :])), None):
         raise UsageError(f"Line {long} of the labels file has more cells than the header: quote its values.")
     for _, cells in body:
-        cells[:] = [*cells, *[""] * (len(header) - len(cells))][: len(header)]
+        cells[len(header) :] = [""] * (len(header) - len(cells))
     return [places(header, column)[0] for column in columns], body
 
 
@@ -146,15 +152,16 @@ def _rows(lines: Iterable[str], separator: str) -> list[Row]:
 
 
 class _Names:
-    """What a file may call each photo, the most exact first."""
+    """What a file may call each photo, the most exact last."""
 
     def __init__(self, paths: Sequence[str], kind: str) -> None:
         self._kind, self._example = kind, paths[0]
-        folded = [PurePosixPath(_fold(path)) for path in paths]
-        uses = Counter(path.name for path in folded)
+        folded = list(map(_fold, paths))
+        files = list(map(basename, folded))
+        uses = Counter(files)
         self._of = {
-            path: (str(own), str(own.with_suffix("")), *[own.name][: uses[own.name] == 1], own.parts[0])
-            for path, own in zip(paths, folded, strict=True)
+            path: (own.partition("/")[0], file if uses[file] == 1 else own, splitext(own)[0], own)
+            for path, own, file in zip(paths, folded, files, strict=True)
         }
         self._spellings = {name for names in self._of.values() for name in names}
         self._loose = {_plain_number(name): name for name in self._spellings}
@@ -175,7 +182,7 @@ class _Names:
         file = f"the {self._kind} file"
         if not best:
             raise UsageError(f"No column of {file} names a person's folder or a photo, such as {self._example}.")
-        if len({tuple(_plain_number(_as_path(cells[at])) for _, cells in rows) for at in best}) > 1:
+        if best[1:] and len({tuple(_plain_number(_as_path(cells[at])) for _, cells in rows) for at in best}) > 1:
             raise UsageError(f"Columns {best[0] + 1} and {best[1] + 1} of {file} both name people: remove one.")
         return best[0]
 
@@ -195,7 +202,7 @@ class _Names:
                 )
         if not by_name:
             raise UsageError(f"In the {self._kind} file, {column} is empty for all of these photos.")
-        return {path: by_name[name][1] for path, names in self._of.items() for name in names[::-1] if name in by_name}
+        return {path: by_name[name][1] for path, names in self._of.items() for name in names if name in by_name}
 
 
 def _fold(text: str) -> str:
@@ -212,4 +219,5 @@ def _as_label(cell: str) -> str:
 
 def _plain_number(text: str) -> str:
     """A spreadsheet turns 007 into 7 or 7.0."""
-    return re.sub(r"^(-?)0*(\d+)(\.0+)?$", r"\1\2", text)
+    match = _WHOLE_NUMBER.fullmatch(text)
+    return match[1] + match[2] if match else text

@@ -11,7 +11,7 @@ from agefm.schemas.outcome import Entry
 from agefm.schemas.study import StudySettings
 from agefm_core.errors import UsageError
 from agefm_core.labels import identities_for, truths_for
-from agefm_core.models.directions import directions_digest
+from agefm_core.models.directions import directions_digest, requested_directions
 from agefm_core.models.packs import pack_for
 from agefm_core.models.weights import digest
 from agefm_core.study.edits import ORIGINAL, STUDY_VERSION, Edit, plan_edits
@@ -41,6 +41,7 @@ class StudyRequest:
             if self.source.storage.relative(self.dest.uri) is not None:
                 raise UsageError(f"DEST lies in {self.source.uri}, which is only read: choose a folder outside it.")
             self.dest.check(self.source)
+            self.unnamed = 0  # photos that the identities file leaves out
             self.listed = self._people()
             self._check_size([*self.listed.values()])
             self._labels = self._read_labels(settings.labels) if settings.labels else {}
@@ -49,6 +50,9 @@ class StudyRequest:
         generator = self.pack.generator.files if self.pack.generator and any(e.amount for e in self.edits) else ()
         recognisers = (spec.weights for spec in self.pack.recognisers.values())
         fetch_missing((*self.pack.detector_files, *generator, *recognisers), announce)
+        for edit in self.edits:
+            if edit.amount:
+                requested_directions(edit.options(self.options))  # refuses one that was fitted for another generator
 
     @cached_property
     def digests(self) -> dict[Entry, str]:
@@ -110,6 +114,7 @@ class StudyRequest:
         if self.settings.identities:
             photos, people = photos_in(self.source), dict[str, list[Entry]]()
             named = identities_for([entry.path for entry in photos], read_file(self.settings.identities))
+            self.unnamed = len(photos) - len(named)
             for entry in photos:
                 if entry.path in named:
                     people.setdefault(named[entry.path], []).append(entry)

@@ -53,6 +53,8 @@ def _notes(request: StudyRequest, store: StudyStore, counts: Row) -> Iterator[st
     yield "- Gap lost: the share of the originals' gap between mean genuine and impostor similarity that is gone."
     if unusable := store.runs[ORIGINAL].count("unusable"):
         yield f"- Photos left out because they cannot be decoded or show no face: {unusable:,}."
+    if request.unnamed:
+        yield f"- Photos left out because the identities file names no person for them: {request.unnamed:,}."
     if copies := len(request.listed) - len(request.photos):
         yield f"- Photos left out because they are copies of another: {copies:,}."
     if counts["impostor_pairs"] < FEWEST_IMPOSTOR_PAIRS:

@@ -11,6 +11,7 @@ from torch import Tensor
 from agefm_core.arrays import Pixels
 from agefm_core.attacker import method_for
 from agefm_core.evaluation.reader import Portrait
+from agefm_core.faces.ffhq import ffhq_crop
 from agefm_core.faces.geometry import (
     Frame,
     crop,
@@ -22,6 +23,7 @@ from agefm_core.faces.geometry import (
     window_of,
 )
 from agefm_core.faces.region import changeable_region
+from agefm_core.methods import paper
 from agefm_core.models.directions import attribute_offset
 from agefm_core.models.generator import load_generator
 from agefm_core.models.packs import pack_for
@@ -40,7 +42,8 @@ _CELEBA_CORNERS = {"attgan": (4, 24), "stgan": (3, 26)}  # of each release's cro
 
 class Editor:
     size: int
-    roundness, feather = 16.0, 0.06
+    takes_ffhq: bool  # it was trained on crops that are filled in beyond the photo's edge
+    roundness, feather = paper.CANVAS.roundness, paper.CANVAS.feather
 
     def frame(self, portrait: Portrait) -> Frame:
         raise NotImplementedError
@@ -53,7 +56,8 @@ class Editor:
     def edited(self, portrait: Portrait, edits: Sequence[Edit], labels: dict[str, bool]) -> Iterator[Pixels]:
         """The photo with each picture in place of its crop, so that none of the original's detail is left there."""
         photo, frame = portrait.rgb, self.frame(portrait)
-        pictures = self.draw(crop(photo, frame, self.size), edits, labels)
+        given = ffhq_crop(*portrait, self.size) if self.takes_ffhq else crop(photo, frame, self.size)
+        pictures = self.draw(given, edits, labels)
         window = window_of(frame, *photo.shape[:2])
         side = min(self.size, round(side_of(frame)))
         to_window = (relative_to(window) @ frame @ np.linalg.inv(square_to_pixels(side)))[:2]
@@ -74,8 +78,10 @@ class DirectionEditor(Editor):
     def __init__(self, options: Options) -> None:
         method, spec = method_for(options), pack_for(options).generator
         assert spec and method.latent
-        self._generator, self._alignment = load_generator(spec, default_device()), method.canvas.alignment
-        self.size, self.roundness, self.feather = method.latent.size, method.canvas.roundness, method.canvas.feather
+        self._generator, self.takes_ffhq = load_generator(spec, default_device()), bool(spec.ffhq_size)
+        canvas = paper.CANVAS if self.takes_ffhq else method.canvas
+        self._alignment, self.roundness, self.feather = canvas.alignment, canvas.roundness, canvas.feather
+        self.size = spec.ffhq_size or method.latent.size
         self._offset = cache(lambda edit: attribute_offset(edit.options(options), self._alignment, self.size))
 
     def frame(self, portrait: Portrait) -> Frame:
@@ -96,6 +102,7 @@ class ToggleEditor(Editor):
     def __init__(self, release: Release) -> None:
         self._release, training = release, release.training
         self.size, self._device = training.img_size, torch.device(default_device())
+        self.takes_ffhq = training.data == "CelebA-HQ"  # which was aligned by the same rule
         self._dtype = torch.bfloat16 if has_bfloat16(self._device) else torch.float32
         layout = attgan.Layout(
             len(training.attributes),
@@ -109,7 +116,7 @@ class ToggleEditor(Editor):
         self._network = network.to(self._device, self._dtype, memory_format=torch.channels_last)
 
     def frame(self, portrait: Portrait) -> Frame:
-        if self._release.training.data == "CelebA-HQ":
+        if self.takes_ffhq:
             return frame_of(portrait.face, "ffhq")
         left, top = _CELEBA_CORNERS[self._release.kind]
         in_celeba = np.array([[1, 0, left], [0, 1, top], [0, 0, 1]]) @ square_to_pixels(_CELEBA_SIDE)

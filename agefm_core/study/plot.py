@@ -12,7 +12,10 @@ from agefm_core.study.edits import ORIGINAL, RECONSTRUCTION
 from agefm_core.study.figures import FMRS, Row
 
 _COLUMNS = 3
-_STYLES = {ORIGINAL.name: {"color": "black", "zorder": 3}, RECONSTRUCTION: {"color": "grey", "linestyle": "--"}}
+_STYLES: dict[str, Row] = {
+    ORIGINAL.name: {"color": "black", "zorder": 3},
+    RECONSTRUCTION: {"color": "grey", "linestyle": "--"},
+}
 
 
 def det_plot(curves: list[Row]) -> bytes:

@@ -63,7 +63,7 @@ def test_a_column_without_two_classes_is_refused(label, cause):
     "text",
     [
         "3\r\nBald Big_Nose Male \r\n01.jpg -1  1  1\r\n02.jpg  1  1 -1\r\n03.jpg  1  1  1\r\n",
-        "image_id,Male,Bald\n02.jpg,-1.0,1\n01.jpg,1,-1\n",
+        "image_id,Male,Bald\n02.jpg,-1.0,1\n01.jpg,1e+00,\u22121\n",
         "person;male;bald\n1;yes;0\n7;No;TRUE\n",
     ],
     ids=["celeba", "csv", "people"],

@@ -1,13 +1,16 @@
 import shutil
 
+import cv2
 import numpy as np
 import pytest
 import torch
+from skimage import data
 
 from agefm_core.errors import ModelError, UsageError
 from agefm_core.evaluation.reader import Portrait
 from agefm_core.faces.detection import Detection
 from agefm_core.faces.geometry import crop
+from agefm_core.models.recogniser import to_tensor
 from agefm_core.networks import attgan, stgan
 from agefm_core.options import Options
 from agefm_core.study.editors import ToggleEditor
@@ -30,9 +33,9 @@ def test_a_checkpoint_that_tensorflow_wrote_computes_what_tensorflow_did():
 @pytest.mark.parametrize(
     ("pattern", "damage", "cause"),
     [
-        ("*.data-*", lambda data: data[:50000] + bytes([data[50000] ^ 1]) + data[50001:], "damaged or cut short"),
-        ("*.data-*", lambda data: data[:50000], "damaged or cut short"),
-        ("*.index", lambda data: data[:-9], "not the index"),
+        ("*.data-*", lambda file: file[:50000] + bytes([file[50000] ^ 1]) + file[50001:], "damaged or cut short"),
+        ("*.data-*", lambda file: file[:50000], "damaged or cut short"),
+        ("*.index", lambda file: file[:-9], "not the index"),
     ],
 )
 def test_a_damaged_tensorflow_checkpoint_is_refused(tmp_path, pattern, damage, cause):
@@ -90,9 +93,14 @@ def test_the_networks_picture_takes_the_place_of_the_face(shape):
     assert frame[:2, 2] == pytest.approx(np.array([87.5, 110.5]) * (1 if shape == (218, 178) else 2))
     drawn = editor.draw(crop(photo, frame, 128), edits, LABELS).permute(0, 2, 3, 1).numpy() * 255
     assert np.abs(drawn[0] - drawn[1]).mean() > 10
-    for picture, result in zip(drawn, editor.edited(portrait, edits, LABELS), strict=True):
-        assert np.corrcoef(crop(result, frame, 128)[16:-16, 16:-16].flat, picture[16:-16, 16:-16].flat)[0, 1] > 0.85
-        assert (result[:20] == photo[:20]).all()
+
+    picture = cv2.resize(data.astronaut(), (128, 128), interpolation=cv2.INTER_AREA)
+    editor.draw = lambda *_: to_tensor([picture], "cpu")
+    (result,) = editor.edited(portrait, edits[:1], LABELS)
+    seen = crop(result, frame, 128).astype(int)
+    error, *shifted = (np.abs(np.roll(seen, by, (0, 1)) - picture)[16:-16, 16:-16].mean() for by in (0, 1, -1))
+    assert error < 4 and error < min(shifted) / 3
+    assert (result[:20] == photo[:20]).all()
 
 
 def test_each_editor_gets_its_control_and_the_edits_that_it_can_make():
