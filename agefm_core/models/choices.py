@@ -59,6 +59,8 @@ class RecogniserChoice(_Table):
     def _pinned(cls, given: Any) -> Any:
         """Takes the file's hash at once, so that a machine without that path can find the same file."""
         table = {"role": given} if isinstance(given, str) else distinct_keys(given)
+        if isinstance(table, dict) and (unknown := table.keys() - cls.model_fields.keys()):
+            raise ValueError(f"there is no key {min(unknown)!r}, only {', '.join(cls.model_fields)}")
         if isinstance(table, dict) and isinstance(file := table.get("file"), str | Path) and file:
             path = Path(file).expanduser().absolute()
             table["file"] = str(path)

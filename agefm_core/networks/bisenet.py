@@ -14,7 +14,7 @@ from agefm_core.networks.checkpoint import Checkpoint, read_state, reading
 from agefm_core.networks.ir_resnet import Gate
 
 SIZE, LABELS, HAIR = 512, 19, 17
-_MEAN, _STD = np.float32([0.485, 0.456, 0.406]), np.float32([0.229, 0.224, 0.225])
+_MEAN, _STD = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.float32)
 _TRAINING_HEADS = ("conv_out16.", "conv_out32.")
 
 

@@ -70,6 +70,11 @@ def test_a_bad_name_or_role_is_refused(recognisers):
         Settings.load(recognisers=recognisers)
 
 
+def test_a_misspelt_key_is_named():
+    with pytest.raises(UsageError, match="no key 'chanels', only role, file"):
+        Settings.load(recognisers={"mine": {"role": "checker", "chanels": "bgr"}})
+
+
 def test_published_thresholds_hold_for_whole_frames_only():
     specs = PACKS["paper"].recognisers.values()
     assert [spec.threshold("whole-frame") for spec in specs] == [0.241045, 0.166788, 0.409131, 0.301611]

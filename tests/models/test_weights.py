@@ -10,6 +10,7 @@ import pytest
 
 from agefm_core.errors import ModelError
 from agefm_core.models import catalogue, weights
+from agefm_core.models.packs import PACKS
 from agefm_core.models.weights import WeightFile, digest, fetch, locate
 
 CONTENT = b"weights " * 1000
@@ -161,12 +162,13 @@ def test_dlibs_files_arrive_with_the_install(cache):
 
 
 def test_the_catalogue_holds_the_standard_packs_hashes(model_dir):
-    standard = set(CATALOGUE) - {catalogue.FID_INCEPTION, catalogue.DINOV2_SMALL}
+    standard = PACKS["standard"].files
     assert {locate(file).parent.resolve() for file in standard if not file.package} == {model_dir}
 
 
 def test_every_download_is_pinned_and_encrypted():
-    assert [file for file in CATALOGUE if file.sha256 is None] == [catalogue.FACENET]
+    tried_when_loaded = [catalogue.FACENET, catalogue.DEEPFACE_ARCFACE, catalogue.DEEPFACE_VGG_FACE]
+    assert [file for file in CATALOGUE if file.sha256 is None and not file.by_hand] == tried_when_loaded
     assert all(file.url.startswith("https://") for file in CATALOGUE if not file.package)
     assert len({file.name for file in CATALOGUE}) == len(CATALOGUE)
 
