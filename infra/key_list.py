@@ -1,6 +1,5 @@
 """Reads a list of keys as a stream: Parquet, CSV, or the manifest.json of an S3 Inventory."""
 
-import codecs
 import csv
 import gzip
 import io
@@ -28,6 +27,7 @@ _HEADINGS = {
     "is_deleted": ("isdeletemarker",),
 }
 _SAMPLE_LINES = 100
+_TITLE_LINES = 10  # the header may come after a title
 Row = dict[str, Any]
 
 
@@ -63,9 +63,7 @@ def _rows(address: str, bucket: str | None, inventory_columns: Sequence[str] = (
                 yield from _inventory_rows(json.load(file), folder.rpartition("/")[0], bucket)
             else:
                 stream = cast(IO[bytes], gzip.open(file)) if start.startswith(b"\x1f\x8b") else file  # noqa: SIM115
-                is_utf16 = start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-                lines = io.TextIOWrapper(stream, "utf-16" if is_utf16 else "utf-8-sig", newline="")
-                yield from _csv_rows(lines, bucket, inventory_columns)
+                yield from _csv_rows(io.TextIOWrapper(stream, "utf-8-sig"), bucket, inventory_columns)
     except UnicodeError as error:
         raise UsageError(f"The key list {whole.uri} is not Parquet or UTF-8 text: save it as UTF-8 CSV.") from error
     except (ValueError, csv.Error, EOFError, gzip.BadGzipFile, zlib.error, pa.ArrowException) as error:
@@ -104,9 +102,10 @@ def _csv_rows(text: Iterable[str], bucket: str | None, inventory_columns: Sequen
             for row in _named(_split(lines, delimiter), _columns(inventory_columns or ["bucket", "key"])):
                 yield row | {"key": unquote_plus(row.get("key", ""))}
             return
-        if len(head[0]) > 1 and (columns := _columns(head[0])):
-            yield from _named(islice(_split(lines, delimiter), 1, None), columns, len(head[0]))
-            return
+        for at, row in enumerate(head[:_TITLE_LINES]):
+            if len(row) > 1 and (columns := _columns(row)) and (at == 0 or len(columns) > 1):
+                yield from _named(islice(_split(lines, delimiter), at + 1, None), columns, len(row))
+                return
         if all(len(row) > 1 and (row[1].isdecimal() or not any(row[1:])) for row in head):
             yield from _named(_split(lines, delimiter), {"key": 0, "size": 1, "etag": 2})
             return

@@ -23,12 +23,13 @@ _COLUMNS = ("path", "status", "cause", "reason", "settings_key", "source_version
 _OUTPUT_COLUMNS = ("output_sha256", "output_bytes", "output_path", "weak_path", "changes")
 _TABLES = f"""
     PRAGMA journal_mode = OFF;
-    PRAGMA cache_size = -200000;
+    PRAGMA cache_size = -400000;
     CREATE TABLE source (path PRIMARY KEY, size, version, verdict, wanted, unlisted, missing) WITHOUT ROWID;
     CREATE TABLE row (part, {", ".join(_COLUMNS)}, output_sha256, output_bytes, output, second_try, UNIQUE (path));
     CREATE TABLE found (name PRIMARY KEY, size) WITHOUT ROWID;
     CREATE TABLE claim (output PRIMARY KEY, path) WITHOUT ROWID;
     CREATE TABLE same (path PRIMARY KEY) WITHOUT ROWID;
+    CREATE TABLE touched (path PRIMARY KEY) WITHOUT ROWID;
     CREATE TABLE done (path PRIMARY KEY) WITHOUT ROWID;
     CREATE TABLE gone (path PRIMARY KEY) WITHOUT ROWID;
     CREATE TABLE queue (file, path, output_sha256, recogniser, is_open);
@@ -54,6 +55,8 @@ class Plan:
         loads = (self._list_source(source, source.entries(dest)), self._load_manifest(dest), self._list_outputs(dest))
         for _ in zip_longest(*loads):
             pass
+        if source.keys:
+            self._check_keys(source)
         self._load_queue(source, dest)
         self._find_gone(source)
         self._find_same(source)
@@ -121,8 +124,9 @@ class Plan:
 
     def touched(self) -> Iterator[tuple[str, dict[str, str]]]:
         """By part, the new versions of files whose content turned out to be the same."""
-        query = """SELECT part, path, version FROM done JOIN row USING (path) JOIN source USING (path)
-            WHERE version != source_version ORDER BY part"""
+        query = """SELECT part, path, version
+            FROM touched CROSS JOIN row USING (path) CROSS JOIN source USING (path)
+            WHERE EXISTS (SELECT 1 FROM done WHERE path = touched.path) ORDER BY part"""
         for part, rows in groupby(self._db.execute(query), lambda row: row[0]):
             yield part, {path: version for _, path, version in rows}
 
@@ -135,7 +139,8 @@ class Plan:
     def obsolete(self, prune: bool) -> Iterator[list[OldRow]]:
         """In batches, the rows to remove. Without `prune`, only rows that take no output with them."""
         query = f"""SELECT path, part, output FROM row WHERE (path IN gone AND (? OR output IS NULL))
-            OR (output NOTNULL AND NOT {_INTACT} AND path NOT IN (SELECT path FROM source WHERE wanted))
+            OR (output NOTNULL AND path NOT IN done AND NOT {_INTACT}
+                AND NOT EXISTS (SELECT 1 FROM source WHERE wanted AND path = row.path))
             ORDER BY part"""
         rows = map(OldRow._make, self._db.execute(query, [prune]))
         while batch := list(islice(rows, _ROWS_IN_A_REMOVAL)):
@@ -199,6 +204,14 @@ class Plan:
         rows = ((os.fsencode(file.name), file.size) for file in files if not names.is_litter(file.name))
         return self._insert("INSERT OR REPLACE INTO found", rows)
 
+    def _check_keys(self, source: Source) -> None:
+        """A list of another folder, or with another prefix, would leave a failed row for each of its keys."""
+        keys, missing, first = self._db.execute("SELECT count(*), sum(missing), min(path) FROM source").fetchone()
+        if keys == missing > 1:
+            raise UsageError(
+                f"None of the keys in {source.keys}, such as {first!r}, is in {source.uri}: give keys relative to it."
+            )
+
     def _load_queue(self, source: Source, dest: Storage) -> None:
         self._db.executemany("INSERT INTO queue VALUES (?, ?, ?, ?, FALSE)", queued(dest))
         # An entry outlives a try that crashed or failed, or the photo would get the refused copy again.
@@ -240,7 +253,8 @@ class Plan:
         # A copied or touched file has a new version. Reading it costs far less than protecting it again.
         doubtful = f"SELECT path, size, source_sha256 {alike} AND version != source_version AND source_sha256 NOTNULL"
         same = filter(None, source.storage.map(same_content, self._db.execute(doubtful)))
-        list(self._insert("INSERT INTO same", same))
+        list(self._insert("INSERT INTO touched", same))
+        self._db.execute("INSERT INTO same SELECT path FROM touched")
 
     def _find_flagged(self) -> None:
         self._db.execute(

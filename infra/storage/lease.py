@@ -44,6 +44,7 @@ def lease(storage: Storage) -> Iterator[Callable[[], None]]:
         if _is_alive(_holder(storage)):
             raise busy
         storage.delete(NAME)
+    storage.delete(PRIVATE + "probe")  # keys that may not delete would otherwise fail only at the first commit
     try:
         sign(replace=False)
     except FileExistsError:

@@ -1,5 +1,6 @@
 import pytest
 
+from tests.infra.faulty_proxy import proxy  # noqa: F401
 from tests.infra.s3_server import bucket, s3_server  # noqa: F401
 
 

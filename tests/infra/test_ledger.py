@@ -1,6 +1,5 @@
-"""Resume, naming and crashes on real storage. The results are made up here, so that no model is needed."""
+"""Resume, naming and crashes on real storage."""
 
-import hashlib
 import os
 import shutil
 from itertools import count
@@ -12,59 +11,17 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from agefm.infra.bench import Bench
-from agefm.infra.ledger import Ledger
+from agefm.infra.destination import Destination
 from agefm.infra.manifest import Manifest
-from agefm.infra.plan import Plan
-from agefm.infra.run_record import new_run_id
-from agefm.infra.shards import Shards
-from agefm.infra.source import Source
+from agefm.infra.request import Request
 from agefm.infra.storage import open_storage
 from agefm.infra.storage.local import LocalStorage
 from agefm.schemas.manifest import TABLES
-from agefm.schemas.outcome import Outcome
+from agefm.schemas.settings import Settings
+from agefm.tasks.plan import plan
 from agefm_core.errors import UsageError
-from agefm_core.photos.formats import format_from_name
-from agefm_core.results import FaceResult, PhotoResult, Score
 from tests.infra.results import assert_rows_are_true, consistent
-
-FACE = FaceResult((0, 0, 9, 9), 1, "protected", scores=(Score("dlib", "surrogate", 0.8, 0.7, 0.5, None, None),))
-
-
-def outcome_of(source, entry, key, format):
-    if entry.verdict:
-        return Outcome(entry, entry.verdict)
-    data = source.read(entry.path)
-    if data == b"bad":
-        return Outcome(entry, PhotoResult("failed", "corrupt"), hashlib.sha256(data).hexdigest())
-    output, own = key.encode() + data, format_from_name(entry.path) or "jpeg"
-    result = PhotoResult("protected", data=output, source_format=own, output_format=format or own, faces=(FACE,))
-    return Outcome(entry, result, hashlib.sha256(data).hexdigest(), hashlib.sha256(output).hexdigest(), len(output))
-
-
-def run(root, key="one", prune=False, format=None, dest=None, **patterns):
-    """The flow's steps. Returns the paths it did."""
-    source, dest = Source(f"{root}/in", **patterns), dest or open_storage(f"{root}/out")
-    manifest = Manifest(dest)
-    manifest.recover()
-    ledger = Ledger(dest, manifest, Plan(source, dest, key), new_run_id(), key)
-    ledger.set_strays_aside()
-    ledger.update_old_rows(prune)
-    entries = [*ledger.plan.entries(to_open=True), *ledger.plan.entries(to_open=False)]
-    shards, bench = Shards(entries, len(entries), workers=2), Bench(threads=1)
-    while shards:
-        shard = shards.take()
-        bench.outcomes = [outcome_of(source, entry, key, format) for entry in shard.entries]
-        ledger.commit(shard.name, bench.verdicts(), bench.publish)
-    return {entry.path for entry in entries}
-
-
-def fill(root, *paths):
-    source = open_storage(f"{root}/in")
-    for path in paths:
-        source.write(path, os.fsencode(path))
-    shutil.rmtree(f"{root}/in/.agefm", ignore_errors=True)
-    return source
+from tests.infra.runs import fill, run
 
 
 def test_a_rerun_does_only_what_is_new_changed_failed_or_missing(root):
@@ -227,8 +184,9 @@ def test_keys_with_dots_write_nothing(bucket, s3_server, tmp_path):
 def test_each_folder_opens_in_pyarrow_pandas_and_duckdb(tmp_path, paths, faces):
     fill(tmp_path, *paths)
     run(tmp_path)
+    counts = {"photos": len(paths), "faces": faces, "scores": 2 * faces}
     for table, schema in TABLES.items():
-        folder, expected = tmp_path / "out/manifest" / table, len(paths) if table == "photos" else faces
+        folder, expected = tmp_path / "out/manifest" / table, counts[table]
         assert pq.read_table(folder).schema.equals(schema, check_metadata=True)
         assert pandas.read_parquet(folder).shape == (expected, len(schema))
         assert duckdb.sql(f"FROM '{folder}/*.parquet'").shape == (expected, len(schema))
@@ -243,3 +201,30 @@ def test_a_damaged_part_is_named_and_its_remedy_works(tmp_path):
         run(tmp_path)
     part.unlink()
     assert run(tmp_path) == consistent(tmp_path / "out").keys() == {"a.jpg"}
+
+
+@pytest.mark.parametrize("left", [[], [".DS_Store"], ["README.txt", ".mounted"]])
+def test_a_source_without_photos_prunes_nothing(tmp_path, left):
+    source = fill(tmp_path, "a.jpg")
+    run(tmp_path)
+    Destination(f"{tmp_path}/out").mark(source.uri)
+    source.delete("a.jpg")
+    fill(tmp_path, *left)
+    with pytest.raises(UsageError, match=r"holds no (files|photos)"):
+        request = Request(source.uri, f"{tmp_path}/out", Settings(pack="builtin", prune=True))
+        plan.fn(request, Manifest(request.dest.storage), "run")
+    assert outputs(tmp_path) == {"a.jpg": "a.jpg"}
+
+
+def test_a_rewrite_changes_values_and_never_the_photos_of_a_part(tmp_path):
+    fill(tmp_path, "a.jpg", "b.jpg")
+    run(tmp_path)
+    manifest = Manifest(open_storage(tmp_path / "out"))
+    part, rows = next(manifest.read_all("photos"))
+    manifest.rewrite(
+        "photos", part, rows.drop_columns("facepp_confidence").append_column("facepp_confidence", [[1, 2]])
+    )
+    with pytest.raises(ValueError, match="not of the photos"):
+        manifest.rewrite("photos", part, rows.slice(1))
+    assert [row["facepp_confidence"] for row in consistent(tmp_path / "out").values()] == [1, 2]
+    assert manifest.read("photos", part).schema.equals(TABLES["photos"], check_metadata=True)

@@ -80,3 +80,22 @@ def test_no_link_or_dots_lead_a_write_or_a_removal_outside(tmp_path):
         with pytest.raises(OSError, match="could lead elsewhere"):
             storage.delete(name)
     assert {path.name: path.read_text() for path in (tmp_path / "outside").iterdir()} == {"mine": "mine"}
+
+
+def test_a_lease_from_another_container_of_this_name_holds_and_a_damaged_one_does_not(bucket):
+    storage = open_storage(f"s3://{bucket}")
+    other = {"token": "other", "host": socket.gethostname(), "pid": 2**22 + 1, "pids": "other", "renewed": time.time()}
+    storage.write(lease.NAME, json.dumps(other).encode())
+    with pytest.raises(UsageError, match="Another"), storage.lock():
+        pass
+    storage.write(lease.NAME, b"{")
+    with storage.lock() as check:
+        check()
+
+
+def test_a_file_can_be_read_in_pieces(root):
+    storage = open_storage(root)
+    storage.write("a", b"0123456789")
+    with storage.open("a") as file:
+        file.seek(-3, 2)
+        assert (file.read(), file.seek(1), file.read(2), file.tell()) == (b"789", 1, b"12", 3)
