@@ -15,3 +15,37 @@ deployments:
     concurrency_limit:
       limit: 1
       collision_strategy: CANCEL_NEW
+
+  # The worker's AGEFM_SOURCE, AGEFM_DEST and AGEFM_CONFIG say what these three work on: see docs/operations.md.
+  - name: nightly-protection
+    entrypoint: agefm.flows.scheduled.protection
+    parameters:
+      settings:
+        deadline: 8h
+    schedules:
+      - cron: "0 22 * * *"
+        timezone: &zone UTC
+    work_pool: &pool
+      name: agefm
+    concurrency_limit: &no_overlap
+      limit: 1
+      collision_strategy: CANCEL_NEW
+
+  - name: nightly-evaluation
+    entrypoint: agefm.flows.scheduled.evaluation
+    parameters:
+      settings:
+        queue: true
+    schedules:
+      - cron: "30 6 * * *"
+        timezone: *zone
+    work_pool: *pool
+    concurrency_limit: *no_overlap
+
+  - name: nightly-audit
+    entrypoint: agefm.flows.scheduled.audit
+    schedules:
+      - cron: "30 7 * * *"
+        timezone: *zone
+    work_pool: *pool
+    concurrency_limit: *no_overlap
