@@ -70,7 +70,8 @@ def _described(request: NightlyRequest, scope: str, counts: Row) -> Row:
 
 def _judged(row: Row, baseline: Row | None, known: Count | None, comparisons: int, accept: bool) -> Row:
     if baseline:
-        judged = against_baseline(_count(row), _count(baseline), comparisons)._asdict()
+        is_accepted = baseline["verdict"] == "accepted"
+        judged = against_baseline(_count(row), _count(baseline), comparisons, known, is_accepted)._asdict()
         judged |= {"baseline_night": baseline["night"], "baseline_rate": baseline["match_rate"]}
     else:
         judged = on_first_night(_count(row), known, comparisons)._asdict() | {"baseline_rate": known and known.rate}

@@ -33,7 +33,9 @@ def chance_of_rise(tonight: Count, before: Count) -> float:
     return float(hypergeom.sf(tonight.matched - 1, photos, matched, tonight.photos))
 
 
-def against_baseline(tonight: Count, baseline: Count, comparisons: int) -> Judgement:
+def against_baseline(
+    tonight: Count, baseline: Count, comparisons: int, known: Count | None = None, is_accepted: bool = False
+) -> Judgement:
     """The baseline does not follow the nights, so a slow decay adds up until it shows."""
     chance = chance_of_rise(tonight, baseline)
     if chance < FALSE_ALARMS / comparisons:
@@ -41,7 +43,10 @@ def against_baseline(tonight: Count, baseline: Count, comparisons: int) -> Judge
     if chance_of_rise(baseline, tonight) < _SURELY_BETTER:
         return Judgement("improved", f"far fewer matches than the baseline's {baseline.rate:.1%}", chance, True)
     # A baseline from the days when the archive was tiny could never show a drop.
+    # Nor could its own night be judged, so one that takes its place has to pass as a first night too.
     is_firmer = tonight.photos >= 2 * baseline.photos
+    if is_firmer and not is_accepted and (afresh := on_first_night(tonight, known, comparisons)).verdict == "dropped":
+        return afresh
     return Judgement("steady", f"within the error of the baseline's {baseline.rate:.1%}", chance, is_firmer)
 
 

@@ -13,7 +13,6 @@ from agefm_core.faces.geometry import crop, frame_of
 from agefm_core.faces.masks import load_hair_parser, texture_mask
 from agefm_core.methods.paper import CANVAS
 from agefm_core.models.packs import Pack
-from agefm_core.models.weights import locate
 from agefm_core.request import load_finder
 
 GAIN = 5
@@ -55,7 +54,7 @@ def _framed(portrait: Portrait) -> Pixels:
 
 
 def _masks(pack: Pack, framed: Pixels) -> Pixels:
-    hair = load_hair_parser(locate(pack.hair_parser))(framed)[..., None] if pack.hair_parser else False
+    hair = load_hair_parser(pack.hair_parser, "cpu")(framed)[..., None] if pack.hair_parser else False
     return (texture_mask(framed).mean(2, keepdims=True) * np.where(hair, _HAIR_TEXTURE, _TEXTURE)).astype(np.uint8)
 
 

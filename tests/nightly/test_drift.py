@@ -35,6 +35,7 @@ def test_slow_decay_adds_up_and_a_failed_night_never_becomes_the_baseline():
         ((20, 1000), (100, 1000), "improved", True),
         ((5, 100), (0, 10), "steady", True),
         ((90, 100), (0, 10), "dropped", False),
+        ((90, 100), (2, 2), "dropped", False),  # that baseline was too small to be refused
     ],
 )
 def test_only_a_far_better_or_far_larger_night_moves_the_baseline(tonight, baseline, verdict, is_baseline):
