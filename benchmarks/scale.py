@@ -1,7 +1,8 @@
 """Time and driver memory at N entries: `python -m benchmarks.scale 100000 1000000`.
 
 Prefect, Ray, the plan, the files and the manifest are real. Only the pixel work is stood in for: each source is a few
-bytes, and is "protected" at once, with one face and five scores. Each command runs in a process of its own.
+bytes, and is "protected" at once, with one face and a score from each recogniser of the standard pack, whose files have
+to be there. Each command runs in a process of its own.
 """
 
 import argparse
@@ -17,10 +18,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from unittest.mock import patch
 
-from agefm_core.results import FaceResult, PhotoResult, Role, Score
+from agefm_core.models.packs import PACKS
+from agefm_core.results import FaceResult, PhotoResult, Score
 
 FILES_IN_A_FOLDER = 1000
-ROLES: Sequence[Role] = ("surrogate", "surrogate", "surrogate", "surrogate", "held_out")
+ROLES = PACKS["standard"].roles
 
 
 class Shelf(NamedTuple):
@@ -45,8 +47,8 @@ class StandIn:
     def _result(self, source: bytes) -> PhotoResult:
         drift = int(source) * 0.618034 % 1 / 10  # figures that differ, or Parquet would squeeze them to nothing
         scores = tuple(
-            Score(f"model-{at}", role, 0.4, None if role == "held_out" else 0.3, drift + at / 99, 0.5 + drift, drift)
-            for at, role in enumerate(ROLES)
+            Score(name, role, 0.4, None if role == "held_out" else 0.3, drift + at / 99, 0.5 + drift, drift)
+            for at, (name, role) in enumerate(ROLES.items())
         )
         face = FaceResult((10, 10, 90 + drift, 90), 0.95, "protected", 1, 1, "decoy", True, 30 + drift, 0.95, scores)
         return PhotoResult("protected", None, None, b"copy of " + source, "jpeg", "jpeg", 100, 100, (), (face,))
@@ -68,6 +70,7 @@ def peak_megabytes() -> float:
 
 def drive(source: str, dest: str) -> None:
     """Runs the flow, and prints its figures as JSON."""
+    os.environ["PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL"] = "CRITICAL"  # as in the command
     from prefect.task_engine import SyncTaskRunEngine
 
     import agefm
@@ -100,7 +103,7 @@ def drive(source: str, dest: str) -> None:
         patch.object(protect, "plan", measured("plan", protect.plan)),
         patch.object(protect, "protect_photos", measured("commit", protect.protect_photos)),
     ):
-        summary = agefm.protect(source, dest, pack="builtin")
+        summary = agefm.protect(source, dest)
     print(json.dumps(figures | summary.model_dump(include={"processed", "unchanged"})))
 
 

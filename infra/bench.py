@@ -4,7 +4,8 @@ import errno
 import hashlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from functools import partial
+from typing import TYPE_CHECKING, Any, cast
 
 from agefm.infra.halving import Halving
 from agefm.infra.relay import Merger, Relay, on_gpu
@@ -69,8 +70,8 @@ class Bench:
             made: Any = Protector(options, target, self._device, key[2])
             made.attacker = Relay(made.attacker, self._halving)
             self._protectors[key] = made
-        self.protector: Any = self._protectors[key]
-        self.protector.attacker.gpu = self._gpu = gpu
+        self.protector = self._protectors[key]
+        cast(Relay, self.protector.attacker).gpu = self._gpu = gpu
 
     def align(self, source: Source, entries: Sequence[Entry], piece: int = 0) -> int:
         """Takes on a piece of a shard. The first replaces the shard before. Returns its number of faces."""
@@ -78,14 +79,9 @@ class Bench:
             self.batches, self.outcomes, self._opened = [], [], []
         files = []
         self._opened.append([])
-        for entry in entries:
-            try:
-                data = source.read(entry.path)
-            except Unreachable:
-                raise
-            except OSError as error:
-                result = PhotoResult("failed", "unreadable", f"The file cannot be read: {error.strerror}.")
-                self.outcomes.append(Outcome(entry, result))
+        for entry, data in zip(entries, source.storage.map(partial(_read, source), entries), strict=True):
+            if isinstance(data, PhotoResult):
+                self.outcomes.append(Outcome(entry, data))
             else:
                 files.append((entry.path, data))
                 self._opened[-1].append(len(self.outcomes))
@@ -120,7 +116,8 @@ class Bench:
     def publish(self, dest: Storage, outputs: Mapping[str, str]) -> dict[str, str]:
         """Writes the checked bytes of each path under its output name. Returns why, for those it could not."""
         refused = {}
-        for outcome in self.outcomes:
+
+        def write(outcome: Outcome) -> None:
             if outcome.result.data is not None:
                 try:
                     dest.write(outputs[outcome.entry.path], outcome.result.data, replace=False)
@@ -128,7 +125,18 @@ class Bench:
                     if error.errno not in _NAME_ERRORS:
                         raise
                     refused[outcome.entry.path] = f"The output cannot be written: {error.strerror}."
+
+        dest.each(write, self.outcomes)
         return refused
+
+
+def _read(source: Source, entry: Entry) -> bytes | PhotoResult:
+    try:
+        return source.read(entry.path)
+    except Unreachable:
+        raise
+    except OSError as error:
+        return PhotoResult("failed", "unreadable", f"The file cannot be read: {error.strerror}.")
 
 
 def _scored(outcome: Outcome, result: PhotoResult) -> Outcome:

@@ -58,10 +58,12 @@ class Roster:
             self.notes.append(note)
 
     def model_for(self, worker: Worker, busy: Iterable[Worker]) -> ModelActor | None:
-        """The GPU with the fewest shards: on the worker's own node if it has any."""
+        """The GPU with the fewest shards. Another node's must have under half as many, since faces would travel."""
         shards = Counter(other.model for other in busy)
         placed = (model for model in self.models if model.is_placed())
-        return min(placed, key=lambda model: (model.node != worker.node, shards[model]), default=None)
+        return min(
+            placed, key=lambda model: (shards[model] + 1) * (1 if model.node == worker.node else 2.1), default=None
+        )
 
     def is_waiting_for_gpus(self) -> bool:
         return any(map(_is_coming, self.models)) and not any(model.is_placed() for model in self.models)

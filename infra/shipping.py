@@ -19,13 +19,13 @@ class Parcel(NamedTuple):
     path: str
     stamp: tuple[int, int]  # size and time, by which a node knows the very same file
     sha256: str
-    model_name: str | None = None  # what a model folder calls it
+    names: tuple[str, ...] = ()  # under which a model folder may hold another copy
 
 
 def model_parcels(files: Iterable[WeightFile]) -> list[Parcel]:
     """Without the files that come with the install, and those that `named_parcels` covers."""
     wanted = (file for file in files if not (file.package or file.path))
-    return [_parcel(_located(file, model_folders()), file.name, file.sha256) for file in wanted]
+    return [_parcel(_located(file, model_folders()), (file.name, *file.other_names), file.sha256) for file in wanted]
 
 
 @cache
@@ -57,9 +57,9 @@ def _texts(value: object) -> Iterator[str]:
         yield from _texts(item)
 
 
-def _parcel(path: str, model_name: str | None = None, sha256: str | None = None) -> Parcel:
+def _parcel(path: str, names: tuple[str, ...] = (), sha256: str | None = None) -> Parcel:
     stamp = _stamp(Path(path))
-    return Parcel(path, stamp, sha256 or _sha256(Path(path), stamp), model_name)
+    return Parcel(path, stamp, sha256 or _sha256(Path(path), stamp), names)
 
 
 def _stamp(path: Path) -> tuple[int, int]:
@@ -96,13 +96,15 @@ def keep(_: object, parcel: Parcel, content: bytes) -> str:
     return str(cache_dir() / _kept_name(parcel))
 
 
-def prefer(_: object, models: Mapping[str, str], drivers_folders: tuple[str | None, str] | None) -> None:
-    """Makes this process load `models`, given as name and path, even where the node has others of those names."""
+def prefer(_: object, models: Mapping[Parcel, str], drivers_folders: tuple[str | None, str] | None) -> None:
+    """Makes this process load `models`, given with their places, even where the node has others of those names."""
     if drivers_folders == model_folders():  # given only where the node has the very same files
         return
     own = os.environ.get("AGEFM_MODEL_DIR")
     links = {path.name: str(path) for path in (Path(own).expanduser().absolute().glob("*") if own else ())}
-    links |= models
+    for parcel, place in models.items():
+        # The file keeps the name it had, whose extension tells its format.
+        links = {name: path for name, path in links.items() if name not in parcel.names} | {Path(place).name: place}
     folder = cache_dir() / "shipped" / f"set-{hashlib.sha256(repr(sorted(links.items())).encode()).hexdigest()[:16]}"
     folder.mkdir(parents=True, exist_ok=True)
     for name, path in links.items():
@@ -112,4 +114,4 @@ def prefer(_: object, models: Mapping[str, str], drivers_folders: tuple[str | No
 
 
 def _kept_name(parcel: Parcel) -> str:
-    return f"shipped/{parcel.sha256}/{parcel.model_name or Path(parcel.path).name}"
+    return f"shipped/{parcel.sha256}/{Path(parcel.path).name}"

@@ -110,7 +110,7 @@ class Actor:
         """Makes the driver's copies of these models the ones that the actor finds."""
         with self._loading:
             parcels = self._send(shipping.model_parcels(files))
-            if models := {parcel.model_name: self._places[parcel.path] for parcel in parcels}:
+            if models := {parcel: self._places[parcel.path] for parcel in parcels}:
                 is_shared = all(self._places[parcel.path] == parcel.path for parcel in parcels)
                 folders = shipping.model_folders() if is_shared else None
                 self.call(shipping.prefer, models, folders, timeout=_LOAD_SECONDS)

@@ -83,6 +83,7 @@ def _finished_shards(
             summary.photos_a_second = rate.add(len(outcomes))
             summary.workers, summary.gpus = pool.roster.placed()
             advance(len(outcomes))
+            shard.entries = ()  # Prefect holds on to some of what its tasks were given
             total -= len(outcomes)
             yield len(outcomes)
     record.ran_out_of_time = total > 0

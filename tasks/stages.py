@@ -27,7 +27,7 @@ plain_task = task(cache_policy=NO_CACHE, persist_result=False)
 
 def shard_task(function: Callable[Concatenate["Step", P], T]) -> Callable[Concatenate["Step", P], T]:
     """A task for the first shards of a queue, and a plain function after those: more would swamp Prefect's server."""
-    shown: Any = task(function, cache_policy=NO_CACHE, persist_result=False, task_run_name="{step.label}")
+    shown: Any = task(cache_policy=NO_CACHE, persist_result=False, task_run_name="{step.label}")(function)
 
     @wraps(function)
     def run(step: "Step", /, *args: P.args, **kwargs: P.kwargs) -> T:

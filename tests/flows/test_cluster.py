@@ -6,6 +6,7 @@ import os
 import subprocess
 import sys
 from contextlib import ExitStack, suppress
+from dataclasses import replace
 from pathlib import Path
 
 import psutil
@@ -47,12 +48,13 @@ class Cluster(ExitStack):
         return self.nodes[name].stdout.readline().strip()
 
 
-def test_gpus_are_fed_by_their_own_node_while_one_node_joins_and_another_is_lost(tmp_path, servers, arm, faults):
+def test_each_node_feeds_its_gpu_while_a_model_actor_dies_a_node_joins_and_one_is_lost(tmp_path, servers, arm, faults):
     names = [f"{number:02d}.jpg" for number in range(20)]
     files = {name: photo("hopper" if name in ("00.jpg", "17.jpg") else "coffee") for name in names}
     write(tmp_path / "in", files | {"18-gate.jpg": photo("coffee"), "19-face.jpg": photo("astronaut")})
     directions = write(tmp_path / "driver-only", {"mine.npz": SHIPPED.read_bytes()}) / "mine.npz"
     gate, flags = arm("18-gate"), ("--pack", "builtin", "--keep-faceless", "--directions", directions)
+    killing = arm("kill-model-actor")  # at its first batch
     with Cluster(tmp_path, servers) as cluster:
         cluster.join("a")
         environment = servers | {"RAY_ADDRESS": cluster.address}
@@ -66,7 +68,7 @@ def test_gpus_are_fed_by_their_own_node_while_one_node_joins_and_another_is_lost
         gate.unlink()
         command.watch()
     code, output = command.finish()
-    assert (code, "was lost" in output) == (0, True), output
+    assert (code, "was lost" in output, killing.exists()) == (0, True, False), output
 
     photos = consistent(tmp_path / "out")
     assert (len(committed), len(photos)) == (16, 22)
@@ -89,23 +91,25 @@ def test_gpus_are_fed_by_their_own_node_while_one_node_joins_and_another_is_lost
 
 
 def test_the_drivers_model_reaches_a_node_and_wins_over_one_of_the_same_name(tmp_path, monkeypatch):
-    write(tmp_path, {"driver-only/net.pt": b"the driver's", "own/net.pt": b"a stale one", "own/other.pt": b"other"})
+    write(tmp_path, {"driver-only/net.onnx": b"the driver's", "own/net.pt": b"a stale one", "own/other.pt": b"other"})
     monkeypatch.setenv("AGEFM_MODEL_DIR", str(tmp_path / "driver-only"))
-    net, other = (WeightFile(name=name, url="", sha256=None, licence="") for name in ("net.pt", "other.pt"))
+    other = WeightFile(name="other.pt", url="", sha256=None, licence="")
+    net = replace(other, name="net.pt", other_names=("net.onnx",))
     on_node = {"AGEFM_MODEL_DIR": str(tmp_path / "own"), "AGEFM_CACHE_DIR": str(tmp_path / "cache")}
 
     def work(worker, shard):
         worker.call(lambda bench: os.environ.update(on_node))
         worker.provide([net])
-        return worker.call(lambda bench: [locate(file).read_bytes() for file in (net, other)])
+        return worker.call(lambda bench: {path.name: path.read_bytes() for path in map(locate, (net, other))})
 
     def found():
         with Pool(1) as pool:
             return [result for _, result in pool.map(work, Shards([Entry("a", 1, "")], 1))]
 
-    assert found() == [[b"the driver's", b"other"]]
-    (tmp_path / "cache/shipped" / hashlib.sha256(b"the driver's").hexdigest() / "net.pt").write_bytes(b"damaged copy")
-    assert found() == [[b"the driver's", b"other"]]
+    expected = [{"net.onnx": b"the driver's", "other.pt": b"other"}]
+    assert found() == expected
+    (tmp_path / "cache/shipped" / hashlib.sha256(b"the driver's").hexdigest() / "net.onnx").write_bytes(b"damaged copy")
+    assert found() == expected
 
 
 @pytest.mark.parametrize("hidden", ["in", "out"])

@@ -1,5 +1,6 @@
 """Batches that are halved for lack of memory, and batches that are merged for a GPU."""
 
+import pickle
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -7,6 +8,7 @@ import numpy as np
 import pytest
 import torch
 
+from agefm.infra.bench import Bench
 from agefm.infra.halving import Halving
 from agefm.infra.relay import Merger, Relay
 from agefm_core.options import Options
@@ -56,6 +58,22 @@ def test_an_attack_that_ran_out_of_memory_leaves_no_trace_in_the_result():
     for result, expected in zip(results, undisturbed, strict=True):
         assert (result.status, result.faces[0].attempts) == ("protected", expected.faces[0].attempts)
         assert result.faces[0].psnr == pytest.approx(expected.faces[0].psnr, abs=0.5)
+
+
+def test_a_face_that_went_to_a_model_actor_and_back_gives_the_same_file(monkeypatch):
+    worker, model, files = Bench(1), Bench(1), [("a.jpg", photo("hopper"))]
+    options = Options(pack="builtin", thresholds={"dlib": 0.2}, on_weak="keep")  # so that it travels again
+
+    def on_gpu(gpu, function, *args):
+        return pickle.loads(pickle.dumps(gpu.call(function, *pickle.loads(pickle.dumps(args)))))
+
+    monkeypatch.setattr("agefm.infra.relay.on_gpu", on_gpu)
+    monkeypatch.setattr(Bench, "limit_threads", lambda bench: None)
+    model.load(options, None)
+    worker.load(options, None, gpu=model)
+    (result,) = worker.protector.protect(files)
+    assert result.faces[0].attempts > 1
+    assert result.data == model.protector.protect(files)[0].data
 
 
 def test_calls_that_wait_for_the_gpu_share_its_next_batch_and_its_error():

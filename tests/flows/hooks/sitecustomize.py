@@ -94,6 +94,8 @@ def watch(event, args):
 
 def start(thread, real=threading.Thread.start):
     if NODE and thread.name.startswith("gpu"):  # the one that runs merged batches
+        if fires("kill-model-actor"):
+            os.kill(os.getpid(), signal.SIGKILL)
         note("roles", NODE, "attacks", os.getpid(), os.environ.get("CUDA_VISIBLE_DEVICES"))
     real(thread)
 
