@@ -129,7 +129,7 @@ def test_equation_9_ramps_the_attribute_and_holds_the_latent_budget(monkeypatch,
     def watch(protector):
         attackers.append(protector.attacker)
         decode_latent = protector.attacker.generator.decode
-        spy = lambda code: codes.append(code.detach()[0]) or decode_latent(code)  # noqa: E731
+        spy = lambda code, _: codes.append(code.detach()[0]) or decode_latent(code)  # noqa: E731
         monkeypatch.setattr(protector.attacker.generator, "decode", spy)
 
     subject, _, _ = run(monkeypatch, "age", [6], watch=watch, attributes={"smile": 1.0})
