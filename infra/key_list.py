@@ -102,9 +102,9 @@ def _csv_rows(text: Iterable[str], bucket: str | None, inventory_columns: Sequen
             for row in _named(_split(lines, delimiter), _columns(inventory_columns or ["bucket", "key"])):
                 yield row | {"key": unquote_plus(row.get("key", ""))}
             return
-        for at, row in enumerate(head[:_TITLE_LINES]):
-            if len(row) > 1 and (columns := _columns(row)) and (at == 0 or len(columns) > 1):
-                yield from _named(islice(_split(lines, delimiter), at + 1, None), columns, len(row))
+        for at, cells in enumerate(head[:_TITLE_LINES]):
+            if len(cells) > 1 and (columns := _columns(cells)) and (at == 0 or len(columns) > 1):
+                yield from _named(islice(_split(lines, delimiter), at + 1, None), columns, len(cells))
                 return
         if all(len(row) > 1 and (row[1].isdecimal() or not any(row[1:])) for row in head):
             yield from _named(_split(lines, delimiter), {"key": 0, "size": 1, "etag": 2})

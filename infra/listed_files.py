@@ -58,7 +58,7 @@ def look_up(storage: Storage, name: str) -> Listed:
         return storage.stat(name)
     except Unreachable:
         raise
-    except PermissionError:  # reading it gives the cause
-        return Listed(name)
-    except OSError as error:
+    except (FileNotFoundError, NotADirectoryError) as error:
         return Listed(name, kind="missing", error=error.strerror or "")
+    except OSError:  # it may well be there, and reading it gives the cause
+        return Listed(name)

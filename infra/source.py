@@ -72,7 +72,7 @@ class Source:
         if size <= _READ_WHOLE_BYTES:
             return hashlib.sha256(self.read(path)).hexdigest()
         with self.storage.open(names.unescape(path)) as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[arg-type]
+            return hashlib.file_digest(file, "sha256").hexdigest()
 
     def check(self, dest: Storage | None = None) -> None:
         """Stops early when there is nothing to read, as with a disk that is not mounted or a key that may only list."""

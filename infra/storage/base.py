@@ -1,9 +1,10 @@
+import io
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager
-from typing import BinaryIO, Literal, NamedTuple, TypeVar
+from typing import Literal, NamedTuple, TypeVar
 
 from agefm_core.errors import UsageError
 
@@ -45,7 +46,7 @@ class Storage(ABC):
     def read(self, name: str, limit: int | None = None) -> bytes: ...
 
     @abstractmethod
-    def open(self, name: str) -> BinaryIO:
+    def open(self, name: str) -> io.BufferedReader:
         """For reading a file that may not fit in memory."""
 
     @abstractmethod

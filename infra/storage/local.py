@@ -1,4 +1,5 @@
 import errno
+import io
 import os
 import stat
 import time
@@ -6,7 +7,7 @@ import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import BinaryIO, Literal
+from typing import Literal
 
 from filelock import FileLock, Timeout
 
@@ -62,7 +63,7 @@ class LocalStorage(Storage):
         with (self._root / name).open("rb") as stream:
             return stream.read(limit)
 
-    def open(self, name: str) -> BinaryIO:
+    def open(self, name: str) -> io.BufferedReader:
         return (self._root / name).open("rb")
 
     def write(self, name: str, data: bytes, replace: bool = True) -> None:

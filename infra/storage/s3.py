@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, suppress
-from typing import Any, BinaryIO, Literal
+from typing import Any, Literal
 
 import aiohttp
 from botocore.exceptions import BotoCoreError, ClientError
@@ -93,7 +93,7 @@ class S3Storage(Storage):
     def read(self, name: str, limit: int | None = None) -> bytes:
         return self._get(name) if limit is None else self._get(name, Range=f"bytes=0-{limit - 1}")
 
-    def open(self, name: str) -> BinaryIO:
+    def open(self, name: str) -> io.BufferedReader:
         file = self.stat(name)
 
         def fetch(first: int, last: int) -> bytes:
