@@ -40,7 +40,8 @@ def protect_flow(source: str, dest: str, settings: Settings = Settings(), show_p
 def _new_summary(request: Request) -> Summary:
     now = datetime.now(UTC)
     # A scheduled run that starts late, at 06:05, must not take 06:00 to mean tomorrow. A retry counts afresh.
-    due = min(now, flow_run.scheduled_start_time) if flow_run.run_count <= 1 else now
+    scheduled = datetime.fromtimestamp(flow_run.scheduled_start_time.timestamp(), UTC)
+    due = min(now, scheduled) if flow_run.run_count <= 1 else now
     return Summary(
         run_id=new_run_id(),
         source=names.escape(request.source.uri),

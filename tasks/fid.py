@@ -46,8 +46,9 @@ def fid_features(step: Step, sample: FidSample) -> None:
         (step.worker.model or step.worker).provide([FID_INCEPTION])
         features = step.call("fid", Bench.inception_features)
     except (WorkerFailed, ModelError) as error:  # the shard is committed, and protection goes on
-        sample.obstacle = f"Inception failed ({error})"
-        step.worker.restart()
+        if not step.worker.is_dismissed:  # by the deadline, or with its node
+            sample.obstacle = f"Inception failed ({error})"
+            step.worker.restart()
         return
     if features:
         sample.add(*map(Moments.of, features))

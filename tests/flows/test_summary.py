@@ -1,12 +1,16 @@
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 import numpy as np
 import pytest
 from markdown_it import MarkdownIt
+from prefect.runtime import flow_run
 
 from agefm.flows.artifact import summary_markdown
+from agefm.flows.protect import _new_summary
 from agefm.flows.summary_text import summary_text
+from agefm.infra.request import Request
 from agefm.schemas.outcome import Entry, Outcome
+from agefm.schemas.settings import Settings
 from agefm.schemas.summary import Summary
 from agefm.tasks.fid import FidSample, fid
 from agefm_core.metrics.distribution import Moments
@@ -40,6 +44,14 @@ def test_file_names_stay_text_in_the_artifact():
     summary.add(outcome("weak", 0.9, name))
     (block,) = MarkdownIt().parse(summary_markdown(summary))
     assert (block.type, block.content.count("<img src=x onerror=alert(1)> ![a](b)")) == ("code_block", 4)
+
+
+def test_a_scheduled_run_that_starts_after_its_deadline_does_not_take_the_next_days(tmp_path, monkeypatch):
+    due = datetime.now(UTC).replace(microsecond=0) - timedelta(hours=9)
+    monkeypatch.setitem(flow_run.FIELDS, "scheduled_start_time", lambda: due)
+    (tmp_path / "a.jpg").write_bytes(b"a photo")
+    settings = Settings(pack="builtin", deadline=f"{due + timedelta(hours=8):%H:%M:%S} UTC")
+    assert _new_summary(Request(str(tmp_path), str(tmp_path / "out"), settings)).deadline == due + timedelta(hours=8)
 
 
 def test_fid_merges_shards_or_says_why_it_cannot(tmp_path, monkeypatch):
