@@ -10,7 +10,7 @@ from agefm_core.experiment import Experiment
 from agefm_core.faces.detection import Detection
 from agefm_core.intake import Intake
 from agefm_core.methods.subject import Subject
-from agefm_core.models.packs import PACKS
+from agefm_core.models.packs import pack_for
 from agefm_core.models.recogniser import default_device
 from agefm_core.options import Options
 from agefm_core.panel import Crops, Panel
@@ -32,13 +32,13 @@ class Protector:
         device: str | None = None,
         experiment: Experiment = NO_EXPERIMENT,
     ) -> None:
-        check_request(options, target)
-        pack, device = PACKS[options.pack], device or default_device()
+        check_request(options, target, experiment.protocol)
+        pack, device = pack_for(options), device or default_device()
         self.options, self.experiment, self.device = options, experiment, device
         self.method = method_for(options, experiment.protocol)
         self.finder = load_finder(pack)
         roles = experiment.roles(pack.roles)
-        self.panel = Panel(roles, options.thresholds, self.method.margin, experiment.protocol, device)
+        self.panel = Panel(roles, options.thresholds, self.method.margin, experiment.protocol, device, pack.recognisers)
         self.intake = Intake(pack, self.method.canvas, self.panel, target, options.seed, experiment.central_face_only)
         self.attacker = Attacker(options, self.method, self.panel, device)
 

@@ -17,7 +17,7 @@ from agefm_core.errors import ModelError, UsageError
 from agefm_core.methods.version import ALGORITHM_VERSION
 from agefm_core.models import weights
 from agefm_core.models.directions import directions_digest
-from agefm_core.models.packs import files_for
+from agefm_core.models.packs import by_content, files_for
 from agefm_core.options import Options
 from agefm_core.request import check_request
 
@@ -54,7 +54,7 @@ class Request:
 
 def recipe_of(options: Options, target: bytes | None, model_digests: Iterable[str]) -> dict[str, Any]:
     """All that decides a result, apart from the photo."""
-    chosen = options.model_dump() | {"directions": directions_digest(options)}
+    chosen = by_content(options) | {"directions": directions_digest(options)}
     return {
         # Without those that are off, so that adding an option does not make every archive be done again.
         "options": {name: value for name, value in chosen.items() if value},

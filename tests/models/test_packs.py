@@ -11,7 +11,7 @@ from agefm.schemas.settings import Settings
 from agefm_core.errors import ModelError, UsageError
 from agefm_core.models import catalogue
 from agefm_core.models.directions import SHIPPED, attribute_offset
-from agefm_core.models.packs import PACKS, by_content, files_for, pack_for
+from agefm_core.models.packs import PACKS, files_for, pack_for
 from agefm_core.models.weights import fetch, locate
 from agefm_core.options import Options
 from agefm_core.request import check_request
@@ -100,9 +100,11 @@ def test_a_calibration_belongs_to_the_content_and_the_preprocessing(tmp_path):
 
 
 def test_a_users_model_counts_by_content_and_not_by_path(tmp_path):
-    first = by_content(own(tmp_path / "a.onnx"))
-    assert first == by_content(own(tmp_path / "b.onnx")) != by_content(own(tmp_path / "b.onnx", b"other"))
-    assert first != by_content(own(tmp_path / "a.onnx", std=128))
+    def recipe(name, *content, **changes):
+        return recipe_of(own(tmp_path / name, *content, **changes), None, [])
+
+    assert recipe("a.onnx") == recipe("b.onnx") != recipe("b.onnx", b"other")
+    assert recipe("a.onnx") != recipe("a.onnx", std=128)
 
 
 @pytest.mark.parametrize("name", ["mine.onnx", "model.onnx", "hash"])

@@ -101,8 +101,7 @@ def test_age_ftm_runs_through_every_network(folder, monkeypatch):
     shortened = replace(attempt, phases=tuple(replace(phase, steps=1) for phase in attempt.phases))
     monkeypatch.setitem(paper.METHODS, "age-ftm", replace(method, attempts=(shortened,)))
     photo, target = (sample_path(name).read_bytes() for name in ("astronaut", "hopper"))
-    published = {name: spec.threshold("whole-frame") for name, spec in PACKS["paper"].recognisers.items()}
-    options = Options(pack="paper", method="age-ftm", on_weak="keep", thresholds=published)
+    options = Options(pack="paper", method="age-ftm", on_weak="keep")
     protector = Protector(options, target, "cpu", Experiment("whole-frame"))
     batch = protector.align([("a.png", photo)])
     for stage in (protector.parse, protector.mask, protector.invert, protector.attack):
