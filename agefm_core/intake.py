@@ -12,7 +12,7 @@ from agefm_core.faces.geometry import ARCFACE_SIZE, crop, frame_of
 from agefm_core.methods.method import Canvas
 from agefm_core.methods.subject import Subject
 from agefm_core.models.packs import Pack
-from agefm_core.panel import Crops, Panel
+from agefm_core.panel import Crops, Panel, smeared
 from agefm_core.photos.photo import Photo
 from agefm_core.request import load_finder
 from agefm_core.targets import Targets
@@ -74,9 +74,12 @@ class Intake:
 
     def identify(self, crops: dict[Subject, Crops]) -> None:
         """Gives each face its embeddings, its limits and its target. One call serves many photos."""
-        for subject, embeddings in zip(crops, self._panel.embed(list(crops.values())), strict=True):
+        indistinct = [subject for subject in crops if not self._is_clear(subject)]
+        embedded = self._panel.embed([*crops.values(), *(smeared(crops[subject]) for subject in indistinct)])
+        smears = dict(zip(indistinct, embedded[len(crops) :], strict=True))
+        for subject, embeddings in zip(crops, embedded, strict=False):
             subject.original = embeddings
-            subject.limits = self._panel.limits(embeddings, None if self._is_clear(subject) else crops[subject])
+            subject.limits = self._panel.limits(embeddings, smears.get(subject))
             subject.target = self._targets.choose(subject)
 
     def _is_clear(self, subject: Subject) -> bool:

@@ -13,12 +13,11 @@ from agefm_core.faces.detection import Detection
 from agefm_core.methods.scene import Scene
 from agefm_core.methods.subject import Embeddings, Subject
 from agefm_core.models.recogniser import Recogniser, load_recogniser
-from agefm_core.models.specs import RECOGNISERS, Protocol, RecogniserSpec
+from agefm_core.models.specs import Protocol, RecogniserSpec
 from agefm_core.results import FaceStatus, Role, Score
 
 Crops = dict[str, Pixels]  # one face, by recogniser
 ROUNDING_MARGIN = 0.01  # covers bfloat16, so that no face passes that the model in float32 would match
-_MARGIN_SCALE = {"cosine": 1, "euclidean": 0.5}  # dlib's similarities span half the range
 SMEAR = 0.09  # a blur that leaves nobody recognisable, as sigma over the crop's side
 
 
@@ -33,21 +32,19 @@ class Seat:
 class Panel:
     def __init__(
         self,
-        roles: dict[str, Role],
-        thresholds: dict[str, float],
-        margin: float,
+        specs: Mapping[str, RecogniserSpec],
+        roles: Mapping[str, Role],
+        margins: Mapping[str, float],
         protocol: Protocol,
         device: str,
-        specs: Mapping[str, RecogniserSpec] = RECOGNISERS,
     ) -> None:
-        """A surrogate must be fooled by `margin` beyond its threshold, as it overrates a change made to fool it."""
+        """A surrogate must be fooled by its margin beyond its threshold, as it overrates a change made to fool it."""
         self.protocol = protocol
         self.seats = []
         for name, role in roles.items():
             recogniser = load_recogniser(specs[name], device)
-            threshold = thresholds[name] if name in thresholds else recogniser.spec.threshold(protocol)
-            own_margin = margin * _MARGIN_SCALE[recogniser.spec.metric] if role == "surrogate" else 0
-            limit = threshold - max(ROUNDING_MARGIN, own_margin)
+            threshold = recogniser.spec.threshold(protocol)
+            limit = threshold - max(ROUNDING_MARGIN, margins.get(name, 0))
             self.seats.append(Seat(recogniser, role, threshold, None if role == "held_out" else limit))
         self.surrogates = [seat.recogniser for seat in self.seats if seat.role == "surrogate"]
         self.judges = [seat.recogniser for seat in self.seats if seat.limit is not None]
@@ -64,15 +61,14 @@ class Panel:
         columns = {one.name: one.embed([face[one.name] for face in faces]) for one in recognisers}
         return [{name: column[row] for name, column in columns.items()} for row in range(len(faces))]
 
-    def limits(self, original: Embeddings, indistinct: Crops | None) -> dict[str, float]:
+    def limits(self, original: Embeddings, smear: Embeddings | None) -> dict[str, float]:
         """The most similarity to the original that passes, for each recogniser with a say.
 
         A blurred, tiny or half-hidden face matches anything as poor as itself, so no change of identity could bring
-        it under the usual limit. Given its crops, it has to become as unlike itself as a featureless smear of it is.
+        it under the usual limit. It has to become as unlike itself as `smear`, a featureless blur of it, is.
         """
         limits = {seat.recogniser.name: seat.limit for seat in self.seats if seat.limit is not None}
-        if indistinct:
-            (smear,) = self.embed([{name: _smeared(crop) for name, crop in indistinct.items()}])
+        if smear:
             for recogniser in self.judges:
                 name = recogniser.name
                 limits[name] = max(limits[name], float(recogniser.similarity(smear[name], original[name])))
@@ -101,13 +97,14 @@ class Panel:
         passes = []
         for recogniser in self.judges:
             embeddings = recogniser(scene.crop_for(recogniser, images))
-            limits = images.new_tensor([subject.limits[recogniser.name] for subject in scene.subjects])
-            passes.append(recogniser.similarity(embeddings, scene.originals(recogniser)) <= limits)
+            passes.append(
+                recogniser.similarity(embeddings, scene.originals[recogniser.name]) <= scene.limits[recogniser.name]
+            )
         return torch.stack(passes).all(0).tolist()
 
 
-def _smeared(crop: Pixels) -> Pixels:
-    return np.asarray(cv2.GaussianBlur(crop, (0, 0), SMEAR * len(crop)))
+def smeared(face: Crops) -> Crops:
+    return {name: np.asarray(cv2.GaussianBlur(crop, (0, 0), SMEAR * len(crop))) for name, crop in face.items()}
 
 
 def status_of(scores: Iterable[Score]) -> FaceStatus:

@@ -9,7 +9,7 @@ from agefm_core.errors import NotAStillPhoto, PhotoError
 from agefm_core.experiment import Experiment
 from agefm_core.faces.detection import Detection
 from agefm_core.intake import Intake
-from agefm_core.methods.subject import Subject
+from agefm_core.methods.subject import Embeddings, Subject
 from agefm_core.models.packs import pack_for
 from agefm_core.models.recogniser import default_device
 from agefm_core.options import Options
@@ -38,7 +38,9 @@ class Protector:
         self.method = method_for(options, experiment.protocol)
         self.finder = load_finder(pack)
         roles = experiment.roles(pack.roles)
-        self.panel = Panel(roles, options.thresholds, self.method.margin, experiment.protocol, device, pack.recognisers)
+        specs = pack.recognisers
+        margins = self.method.margins([specs[name] for name, role in roles.items() if role == "surrogate"])
+        self.panel = Panel(specs, roles, margins, experiment.protocol, device)
         self.intake = Intake(pack, self.method.canvas, self.panel, target, options.seed, experiment.central_face_only)
         self.attacker = Attacker(options, self.method, self.panel, device)
 
@@ -80,12 +82,14 @@ class Protector:
             for job in waiting:
                 with _failing_alone(job):
                     copies[job] = save(job, self.options.format, self.finder, self.panel)
-            self.attacker.attack([subject for job, copy in copies.items() for subject in self._judge(job, copy)])
+            crops = {subject: crop for copy in copies.values() for subject, crop in copy.crops.items()}
+            saved = dict(zip(crops, self.panel.embed(list(crops.values())), strict=True))
+            self.attacker.attack([subject for job, copy in copies.items() for subject in self._judge(job, copy, saved)])
         return [job.result for job in batch.jobs if job.result]
 
-    def _judge(self, job: Job, copy: SavedCopy) -> list[Subject]:
+    def _judge(self, job: Job, copy: SavedCopy, saved: dict[Subject, Embeddings]) -> list[Subject]:
         """Gives the job its result, or leaves it to be saved again. Returns the faces to attack before that."""
-        faces = face_results(job, copy, self.panel, self.method)
+        faces = face_results(job, copy, saved, self.panel, self.method)
         weak = [subject for subject, face in faces.items() if face.status == "weak"]
         if job.saves < len(self.method.attempts) + SPARE_SAVES:
             if again := [*filter(self.attacker.can_try_again, weak), *self._latecomers(job, copy.new_faces)]:

@@ -1,11 +1,19 @@
 """Whom each face is steered towards: the user's target, a synthetic decoy, or nobody."""
 
-import torch
+from functools import cache
 
+import torch
+from torch import Tensor
+
+from agefm_core.arrays import Pixels
+from agefm_core.faces.detection import Detection
+from agefm_core.faces.search import FaceFinder
 from agefm_core.methods.subject import Subject, Target
 from agefm_core.models.decoys import decoy_photos
 from agefm_core.models.packs import Pack
 from agefm_core.models.recogniser import Recogniser
+from agefm_core.models.specs import Protocol
+from agefm_core.models.weights import WeightFile
 from agefm_core.panel import Panel
 from agefm_core.request import load_finder, target_face
 
@@ -14,24 +22,37 @@ from agefm_core.request import load_finder, target_face
 NEAREST_DECOYS = 16
 
 
+@cache
+def _decoys(sheets: tuple[WeightFile, ...], finder: FaceFinder) -> dict[str, tuple[Pixels, Detection]]:
+    return {name: (pixels, finder.find(pixels)[0]) for name, pixels in decoy_photos(sheets)}
+
+
+@cache
+def _embedded(sheets: tuple[WeightFile, ...], finder: FaceFinder, recogniser: Recogniser, protocol: Protocol) -> Tensor:
+    return recogniser.embed([recogniser.crop(*face, protocol) for face in _decoys(sheets, finder).values()])
+
+
 class Targets:
     def __init__(self, pack: Pack, panel: Panel, target: bytes | None) -> None:
+        self._surrogates = [seat for seat in panel.seats if seat.role == "surrogate"]
+        self.candidates = []
         if target is not None:
-            faces = {"target": target_face(pack, target)}
-        else:
-            find = load_finder(pack).find
-            faces = {name: (pixels, find(pixels)[0]) for name, pixels in decoy_photos(pack.decoy_sheets)}
-        embeddings = panel.embed([panel.crops(*face) for face in faces.values()])
-        self.candidates = list(map(Target, faces, embeddings))
-        self._surrogates = panel.surrogates
+            self.candidates = [Target("target", *panel.embed([panel.crops(*target_face(pack, target))]))]
+        elif sheets := pack.decoy_sheets:
+            finder, recognisers = load_finder(pack), [seat.recogniser for seat in panel.seats]
+            columns = {one.name: _embedded(sheets, finder, one, panel.protocol) for one in recognisers}
+            for row, decoy in enumerate(_decoys(sheets, finder)):
+                self.candidates.append(Target(decoy, {name: column[row] for name, column in columns.items()}))
 
     def choose(self, subject: Subject) -> Target | None:
         if not self.candidates:
             return None
-        likeness = torch.stack([self._likeness(subject, surrogate) for surrogate in self._surrogates]).sum(0)
-        nearest = likeness.argsort(descending=True)[:NEAREST_DECOYS].tolist()
+        excess = torch.stack([self._likeness(subject, seat.recogniser) - seat.threshold for seat in self._surrogates])
+        # A decoy that a surrogate takes for the owner would pull the face back to them, so those come last.
+        ranks = torch.where(excess.amax(0) > 0, excess.amax(0), excess.sum(0).neg() - 100)
+        nearest = ranks.argsort(stable=True)[:NEAREST_DECOYS].tolist()
         return self.candidates[nearest[subject.seed % len(nearest)]]
 
-    def _likeness(self, subject: Subject, surrogate: Recogniser) -> torch.Tensor:
+    def _likeness(self, subject: Subject, surrogate: Recogniser) -> Tensor:
         decoys = torch.stack([candidate.embeddings[surrogate.name] for candidate in self.candidates])
         return surrogate.similarity(decoys, subject.original[surrogate.name])

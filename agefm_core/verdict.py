@@ -3,7 +3,7 @@
 from agefm_core.batch import Job
 from agefm_core.faces.detection import Detection
 from agefm_core.methods.method import Method
-from agefm_core.methods.subject import Subject
+from agefm_core.methods.subject import Embeddings, Subject
 from agefm_core.metrics.look import psnr, ssim
 from agefm_core.options import Options
 from agefm_core.panel import Panel, status_of
@@ -22,11 +22,13 @@ def _too_small(job: Job) -> list[FaceResult]:
     return [FaceResult(_box(face), face.confidence, "too_small") for face in job.too_small]
 
 
-def face_results(job: Job, copy: SavedCopy, panel: Panel, method: Method) -> dict[Subject, FaceResult]:
+def face_results(
+    job: Job, copy: SavedCopy, saved: dict[Subject, Embeddings], panel: Panel, method: Method
+) -> dict[Subject, FaceResult]:
     results = {}
-    for subject, saved in zip(copy.crops, panel.embed(list(copy.crops.values())), strict=True):
+    for subject in copy.crops:
         face, covered = subject.detection, subject in job.covered
-        scores = () if covered else panel.scores(subject, saved)
+        scores = () if covered else panel.scores(subject, saved[subject])
         results[subject] = FaceResult(
             _box(face),
             face.confidence,

@@ -20,6 +20,7 @@ from agefm_core.arrays import Pixels
 from agefm_core.experiment import Experiment, central_face
 from agefm_core.faces.detection import Detection
 from agefm_core.models.recogniser import load_recogniser
+from agefm_core.models.specs import RECOGNISERS
 from agefm_core.options import Options
 from agefm_core.photos.decode import decode
 from agefm_core.protector import Protector
@@ -62,7 +63,7 @@ def as_jpeg(pixels: Pixels) -> bytes:
 
 def main(dataset: Path) -> None:
     protector = Protector(Options(), experiment=Experiment(central_face_only=True))
-    recogniser = load_recogniser(HELD_OUT, protector.device)
+    recogniser = load_recogniser(RECOGNISERS[HELD_OUT], protector.device)
 
     def face_in(data: bytes) -> tuple[Pixels, Detection] | None:
         photo = decode(data)

@@ -47,7 +47,7 @@ class Examiner:
 
     def targets(self, target: bytes | None) -> dict[str, Vectors]:
         """The target or else the decoys, by the names that a protection run gives them."""
-        panel = Panel(self.pack.roles, {}, 0, self.protocol, default_device(), self.specs)
+        panel = Panel(self.specs, self.pack.roles, {}, self.protocol, default_device())
         return {
             one.name: {name: vector.cpu().numpy() for name, vector in one.embeddings.items()}
             for one in Targets(self.pack, panel, target).candidates

@@ -1,16 +1,19 @@
-"""The standard pack's detector: YuNet (Wu, Peng and Yu 2023), run by OpenCV."""
+"""The standard pack's detector: YuNet (Wu, Peng and Yu 2023), run by onnxruntime, which takes under half of OpenCV's time."""
 
 from functools import lru_cache, partial
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
+import onnx
 from numpy.typing import NDArray
 
 from agefm_core.arrays import Pixels
 from agefm_core.faces.search import FaceFinder
 from agefm_core.faces.sighting import Detector, Sighting
 from agefm_core.faces.views import Points, to_points
+from agefm_core.networks.onnx_session import session_of
 
 STRIDES = (8, 16, 32)
 OUTPUTS = [f"{head}_{stride}" for head in ("cls", "obj", "bbox", "kps") for stride in STRIDES]
@@ -18,10 +21,8 @@ HINT = 0.4  # the confidence that earns a close look
 
 
 def load(yunet_path: Path, five_point_path: Path) -> FaceFinder:
-    # Not cv2.FaceDetectorYN, which prints a warning whenever one is made.
-    network = cv2.dnn.readNetFromONNX(np.fromfile(yunet_path, np.uint8))
     detector = Detector(
-        partial(_detect, network),
+        partial(_detect, session_of(_for_any_size(yunet_path), cv2.getNumThreads())),
         reach=32,
         other_sizes=(52, 32),
         drop=0.055,
@@ -32,9 +33,17 @@ def load(yunet_path: Path, five_point_path: Path) -> FaceFinder:
     return FaceFinder(detector, five_point_path)
 
 
-def _detect(network: cv2.dnn.Net, rgb: Pixels) -> list[Sighting]:
-    network.setInput(np.array(cv2.split(rgb)[::-1], np.float32)[None])
-    outputs = network.forward(OUTPUTS)
+def _for_any_size(path: Path) -> bytes:
+    """The file declares 640 x 640, though none of its layers minds."""
+    model = onnx.load(path)
+    del model.graph.value_info[:]
+    for value in (*model.graph.input, *model.graph.output):
+        value.type.tensor_type.ClearField("shape")
+    return model.SerializeToString()
+
+
+def _detect(session: Any, rgb: Pixels) -> list[Sighting]:
+    outputs = session.run(OUTPUTS, {"input": np.array(cv2.split(rgb)[::-1], np.float32)[None]})
     is_face, is_object, boxes, points = (np.concatenate(outputs[head : head + 3], axis=1)[0] for head in (0, 3, 6, 9))
     scores = np.sqrt(is_face * is_object).ravel()
     hits = np.flatnonzero(scores >= HINT)

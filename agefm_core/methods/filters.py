@@ -8,6 +8,7 @@ from torch import Tensor
 SSIM_WINDOW = 7
 SSIM_CONTRAST_FLOOR = 0.03**2
 _SSIM_BRIGHTNESS_FLOOR = 0.01**2
+_ADDED_CONTRAST_WEIGHT = 1.6
 
 
 def rms(batch: Tensor) -> Tensor:
@@ -36,17 +37,25 @@ def blur(images: Tensor, sigma: float | None = None) -> Tensor:
     return weights @ images @ weights.T
 
 
-def local_variance(images: Tensor) -> Tensor:
-    return (blur(images * images) - blur(images).square()).clamp_min(0)
+def look_of(before: Tensor, after: Tensor) -> tuple[Tensor, Tensor]:
+    """1 - SSIM of the grey images, and a differentiable measure of the marks that SSIM's mean overlooks.
+
+    A mark is change gathered in one place, or contrast where there was none: a dimple, a line, a smudge.
+    """
+    first, second = before.mean(1, keepdim=True), after.mean(1, keepdim=True)
+    first_mean, second_mean = blur(first), blur(second)
+    shift = second_mean - first_mean
+    first_variance, second_variance = _variance(first, first_mean), _variance(second, second_mean)
+    contrast = first_variance + second_variance + SSIM_CONTRAST_FLOOR
+    structure = _variance(second - first, shift) / contrast
+    added = (second_variance - first_variance).relu() / contrast
+    marks = structure * (structure + 1e-6).sqrt() + _ADDED_CONTRAST_WEIGHT * added.square()
+    with torch.no_grad():
+        light = 1 - shift.square() / (first_mean.square() + second_mean.square() + _SSIM_BRIGHTNESS_FLOOR)
+        edge = first.shape[-1] // 16  # the middle seven eighths are the ArcFace crop of a face canvas
+        spent = (1 - light * (1 - structure))[..., edge:-edge, edge:-edge]
+    return spent.mean((1, 2, 3), keepdim=True), marks.mean((1, 2, 3))
 
 
-def structural_change(first: Tensor, second: Tensor) -> Tensor:
-    """1 - SSIM of the grey images, over the middle seven eighths: the ArcFace crop of a face canvas."""
-    first, second = first.mean(1, keepdim=True), second.mean(1, keepdim=True)
-    first_mean, difference = blur(first), second - first
-    shift = blur(difference)
-    brightness = 1 - shift.square() / (first_mean.square() + (first_mean + shift).square() + _SSIM_BRIGHTNESS_FLOOR)
-    contrast = local_variance(first) + local_variance(second) + SSIM_CONTRAST_FLOOR
-    change = 1 - brightness * (1 - local_variance(difference) / contrast)
-    edge = first.shape[-1] // 16
-    return change[..., edge:-edge, edge:-edge].mean((1, 2, 3), keepdim=True)
+def _variance(images: Tensor, mean: Tensor) -> Tensor:
+    return (blur(images * images) - mean.square()).clamp_min(0)

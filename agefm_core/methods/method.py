@@ -1,11 +1,15 @@
 """What a method is made of."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from agefm_core.faces.geometry import Alignment
 from agefm_core.methods.objective import Objective
 from agefm_core.methods.parts import Latent, MaskKind, Noise, Part, Shading
 from agefm_core.methods.rules import LookRule, SignRule
+from agefm_core.models.specs import RecogniserSpec
+
+_LONG_STRIDE = 1.8
 
 
 @dataclass(frozen=True)
@@ -28,6 +32,13 @@ class Phase:
     rule: SignRule | LookRule
     objective: Objective
     ramps_attribute: bool = False
+    latent_steps: tuple[int, ...] | None = None  # the generator is the dearest part, so its code may move only at these
+
+    def stride(self, part: Part, step: int) -> float:
+        """How many steps' way the part goes at this step: a code that seldom moves goes further."""
+        if self.latent_steps is None or not isinstance(part, Latent):
+            return 1
+        return _LONG_STRIDE if step in self.latent_steps else 0
 
 
 @dataclass(frozen=True)
@@ -41,6 +52,11 @@ class Method:
     canvas: Canvas
     attempts: tuple[Attempt, ...]  # a face that fails its check goes on to the next
     margin: float = 0  # how far below its threshold a surrogate must put the original
+
+    def margins(self, surrogates: Sequence[RecogniserSpec]) -> dict[str, float]:
+        """One that guides only some steps overrates the result less, and gets half the margin."""
+        sparse = self.attempts[0].phases[0].objective.sparse(surrogates)
+        return {spec.name: self.margin * spec.span * (0.5 if spec in sparse else 1) for spec in surrogates}
 
     @property
     def parts(self) -> tuple[Part, ...]:

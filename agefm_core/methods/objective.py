@@ -9,6 +9,11 @@ from torch import Tensor
 from agefm_core.methods.filters import blur, rms
 from agefm_core.methods.scene import Scene
 from agefm_core.models.recogniser import Recogniser
+from agefm_core.models.specs import RecogniserSpec
+
+_FAR_ENOUGH = -0.4  # the cosine with the original below which moving away earns nothing
+_URGENCY = 4  # a surrogate's say grows this fast with its similarity past the limit
+_SPARSE_PERIOD, _SPARSE_SAY = 3, 2  # a sparse guide speaks at every third step, twice as loud
 
 
 @dataclass(frozen=True)
@@ -43,27 +48,70 @@ class Objective:
 
     towards_target: float = 1
     away_from_owner: float = 0
-    far_enough: float = -0.2  # the cosine with the original below which moving away earns nothing
     views: Views = Views()
-    by_say: bool = False  # scales each surrogate's gradient to its spec's `say`, so that the touchiest does not lead
 
     def loss(self, recogniser: Recogniser, embeddings: Tensor, originals: Tensor, targets: Tensor | None) -> Tensor:
-        loss = self.away_from_owner * (_cosine(recogniser, embeddings, originals) - self.far_enough).relu()
+        loss = self.away_from_owner * (1 + _cosine(recogniser, embeddings, originals))
         if targets is not None:
             loss = loss + self.towards_target * (1 - _cosine(recogniser, embeddings, targets))
         return loss
 
     def gradient(
-        self, scene: Scene, image: Tensor, surrogates: Sequence[Recogniser], random: torch.Generator, step: int
+        self, scene: Scene, image: Tensor, surrogates: Sequence[Recogniser], random: torch.Generator, steps_left: int
     ) -> Tensor:
         image = image.detach().requires_grad_()
         total = torch.zeros_like(image)
+        for surrogate in surrogates:
+            originals, targets = scene.originals[surrogate.name], scene.targets.get(surrogate.name)
+            loss = self.loss(surrogate, self.seen(scene, image, surrogate, random), originals, targets)
+            total += torch.autograd.grad(loss.sum(), image)[0]
+        return total
+
+    def sparse(self, surrogates: Sequence[RecogniserSpec]) -> list[RecogniserSpec]:
+        """Those that guide only some of the steps."""
+        return []
+
+    def seen(
+        self, scene: Scene, image: Tensor, surrogate: Recogniser, random: torch.Generator, count: int = 0
+    ) -> Tensor:
+        """The surrogate's embeddings of a random view."""
+        view = self.views.draw(random, count).to(scene.device)
+        return surrogate(scene.crop_for(surrogate, self.views.soften(image, random), view))
+
+
+@dataclass(frozen=True)
+class CheckObjective(Objective):
+    """Spends each face's change where its check needs it: on the surrogate, and the aim, that lag the most."""
+
+    thrifty: bool = False  # a surrogate that teaches little for its cost guides only some steps
+
+    def sparse(self, surrogates: Sequence[RecogniserSpec]) -> list[RecogniserSpec]:
+        dear = [spec for spec in surrogates if spec.guides_sparsely]
+        return dear if self.thrifty and len(dear) < len(surrogates) else []
+
+    def gradient(
+        self, scene: Scene, image: Tensor, surrogates: Sequence[Recogniser], random: torch.Generator, steps_left: int
+    ) -> Tensor:
+        image = image.detach().requires_grad_()
+        total = torch.zeros_like(image)
+        sparse = self.sparse([one.spec for one in surrogates])
         for index, surrogate in enumerate(surrogates):
-            view = self.views.draw(random, step + index).to(scene.device)
-            embeddings = surrogate(scene.crop_for(surrogate, self.views.soften(image, random), view))
-            loss = self.loss(surrogate, embeddings, scene.originals(surrogate), scene.targets(surrogate))
+            say = surrogate.spec.say
+            if surrogate.spec in sparse:
+                if (steps_left + sparse.index(surrogate.spec)) % _SPARSE_PERIOD:
+                    continue
+                say *= _SPARSE_SAY
+            embeddings = self.seen(scene, image, surrogate, random, steps_left + index)
+            originals, targets = scene.originals[surrogate.name], scene.targets.get(surrogate.name)
+            excess = surrogate.similarity(embeddings.detach(), originals) - scene.limits[surrogate.name]
+            urgency = (1 + _URGENCY * excess / surrogate.spec.span).clamp(0.5, 2)
+            # Squared, so that the aim that is further off pulls harder.
+            loss = self.away_from_owner * (_cosine(surrogate, embeddings, originals) - _FAR_ENOUGH).relu().square()
+            if targets is not None:
+                loss = loss + self.towards_target * (1 - _cosine(surrogate, embeddings, targets)).square()
             (gradient,) = torch.autograd.grad(loss.sum(), image)
-            total += gradient * (surrogate.spec.say / rms(blur(gradient, 1))) if self.by_say else gradient
+            # At one size, so that the touchiest surrogate does not lead.
+            total += gradient * (say * urgency.view(-1, 1, 1, 1) / rms(blur(gradient, 1)))
         return total
 
 

@@ -15,6 +15,8 @@ from agefm_core.methods.rules import Values
 from agefm_core.methods.scene import Scene
 from agefm_core.models.recogniser import Recogniser
 
+PartFields = dict[Part, Tensor]
+
 
 @dataclass(frozen=True)
 class Fields:
@@ -23,15 +25,18 @@ class Fields:
     change: Tensor
     flow: Tensor | None = None
 
-    def plus(self, parts: Iterable[Part], values: Values, scene: Scene, ramp: float = 1) -> "Fields":
+    def plus(self, fields: PartFields, scene: Scene) -> "Fields":
         added, flow = torch.zeros_like(self.change), self.flow
-        for part in parts:
-            field = part.field(values[part.name], scene, ramp)
+        for part, field in fields.items():
             if part.moves_pixels:
                 flow = field * scene.region + (0 if flow is None else flow)
             else:
                 added = added + field
         return Fields(self.change + scene.region * (scene.lighting(added) if scene.as_light else added), flow)
+
+    def scaled(self, factor: Tensor, around: "Fields") -> "Fields":
+        """The flow is scaled whole, since no attribute edit moves pixels."""
+        return Fields(torch.lerp(around.change, self.change, factor), None if self.flow is None else self.flow * factor)
 
     def render(self, scene: Scene) -> Tensor:
         difference = self.change if self.flow is None else self.change + scene.warped(self.flow)
@@ -55,9 +60,9 @@ def run_attempt(method: Method, scene: Scene, surrogates: Sequence[Recogniser], 
     values = {name: torch.stack([subject.values[name] for subject in subjects]) for name in subjects[0].values}
     nothing = Fields(torch.zeros_like(scene.image))
     for phase in method.attempts[attempt].phases:
-        held = nothing.plus((p for p in method.parts if p.name in values and p not in phase.parts), values, scene)
-        values |= _run_phase(phase, scene, held, values, surrogates, random)
-    fields = held.plus(phase.parts, values, scene)
+        resting = (part for part in method.parts if part.name in values and part not in phase.parts)
+        held = nothing.plus(_fields_of(resting, values, scene), scene)
+        fields = _run_phase(phase, scene, held, values, surrogates, random)
     for index, (subject, edit) in enumerate(zip(subjects, fields.edits(scene.as_light), strict=True)):
         subject.values = {name: value[index] for name, value in values.items()}
         subject.edit = edit
@@ -65,21 +70,40 @@ def run_attempt(method: Method, scene: Scene, surrogates: Sequence[Recogniser], 
     return fields.render(scene)
 
 
+def _fields_of(parts: Iterable[Part], values: Values, scene: Scene, ramp: float = 1) -> PartFields:
+    return {part: part.field(values[part.name], scene, ramp) for part in parts}
+
+
 def _run_phase(
-    phase: Phase, scene: Scene, held: Fields, start: Values, surrogates: Sequence[Recogniser], random: torch.Generator
-) -> Values:
+    phase: Phase, scene: Scene, held: Fields, values: Values, surrogates: Sequence[Recogniser], random: torch.Generator
+) -> Fields:
+    """Moves the phase's parts in `values`, and returns their fields added to `held`."""
     zeros = {part.name: scene.image.new_zeros(len(scene.image), *part.shape(scene)) for part in phase.parts}
-    values = {name: start.get(name, zero) for name, zero in zeros.items()}
+    own = {name: values.get(name, zero).detach().requires_grad_() for name, zero in zeros.items()}
     velocities = dict(zeros)
     # The attribute edit was asked for, so it is not counted against the look.
-    unchanged = (held if scene.attribute is None else held.plus(phase.parts, zeros, scene)).render(scene)
+    asked = held if scene.attribute is None else held.plus(_fields_of(phase.parts, zeros, scene), scene)
+    unchanged = asked.render(scene)
+    # A part that waits for its turn keeps its field, and the pulls on that add up.
+    fields: PartFields = {}
+    leaves: PartFields = {}
     for step in range(phase.steps):
-        values = {name: value.detach().requires_grad_() for name, value in values.items()}
-        image = held.plus(phase.parts, values, scene, step / phase.steps if phase.ramps_attribute else 1).render(scene)
-        gradient = phase.objective.gradient(scene, image, surrogates, random, step)
-        gradient, radius = phase.rule.steer(gradient, scene, image, unchanged, values)
-        gradients = torch.autograd.grad(image, list(values.values()), gradient)
-        for (name, value), slope in zip(values.items(), gradients, strict=True):
-            velocities[name] = phase.rule.momentum * velocities[name] + slope / rms(slope)
-            values[name] = phase.rule.move(value.detach(), velocities[name], radius, step / max(phase.steps - 1, 1))
-    return values
+        ramp = step / phase.steps if phase.ramps_attribute else 1
+        for part, field in _fields_of((part for part in phase.parts if part not in fields), own, scene, ramp).items():
+            fields[part], leaves[part] = field, field.detach().requires_grad_()
+        image = held.plus(leaves, scene).render(scene)
+        gradient = phase.objective.gradient(scene, image, surrogates, random, steps_left=phase.steps - 1 - step)
+        gradient, radius = phase.rule.steer(gradient, scene, image, unchanged, own)
+        image.backward(gradient, inputs=list(leaves.values()))
+        for part in phase.parts:
+            if stride := phase.stride(part, step):
+                name = part.name
+                (slope,) = torch.autograd.grad(fields.pop(part), own[name], leaves[part].grad)
+                velocities[name] = phase.rule.momentum**stride * velocities[name] + slope / rms(slope)
+                progress = step / max(phase.steps - 1, 1)
+                moved = phase.rule.move(own[name].detach(), velocities[name], radius, progress, stride)
+                own[name] = moved.requires_grad_()
+    values |= {name: value.detach() for name, value in own.items()}
+    kept = {part: field.detach() for part, field in fields.items()}
+    reached = held.plus(kept | _fields_of((part for part in phase.parts if part not in kept), values, scene), scene)
+    return reached.scaled(phase.rule.settle(scene, reached.render(scene), unchanged), around=asked)

@@ -22,7 +22,7 @@ def _method(*phases: Phase) -> Method:
 
 
 _AGE = Phase((Latent(ETA, CANVAS.size),), LATENT_STEPS, SignRule(ETA_STEP / ETA), EQUATION_1, ramps_attribute=True)
-_TIP_IM = Objective(away_from_owner=1, far_enough=-1, views=Views(zoom=0.05, turn=0.1, shift=0.05, perspective=0.05))
+_TIP_IM = Objective(away_from_owner=1, views=Views(zoom=0.05, turn=0.1, shift=0.05, perspective=0.05))
 
 METHODS = {
     "tma": _method(_noise("texture")),

@@ -12,7 +12,7 @@ from torch.nn import functional
 
 from agefm_core.faces.geometry import Alignment, frame_of, side_of, transform
 from agefm_core.methods.filters import blur, brightness
-from agefm_core.methods.subject import Subject
+from agefm_core.methods.subject import Embeddings, Subject
 from agefm_core.models.generator import Generator
 from agefm_core.models.recogniser import Recogniser, to_tensor
 from agefm_core.models.specs import Protocol
@@ -165,9 +165,19 @@ class Scene:
         grid = (points[:, :2] / points[:, 2:]).mT.reshape(-1, size, size, 2)
         return functional.grid_sample(image, grid, align_corners=False)
 
-    def originals(self, recogniser: Recogniser) -> Tensor:
-        return torch.stack([subject.original[recogniser.name] for subject in self.subjects])
+    @cached_property
+    def originals(self) -> dict[str, Tensor]:
+        return _stacked([subject.original for subject in self.subjects])
 
-    def targets(self, recogniser: Recogniser) -> Tensor | None:
-        targets = [subject.target.embeddings[recogniser.name] for subject in self.subjects if subject.target]
-        return torch.stack(targets) if targets else None
+    @cached_property
+    def targets(self) -> dict[str, Tensor]:
+        return _stacked([subject.target.embeddings for subject in self.subjects if subject.target])
+
+    @cached_property
+    def limits(self) -> dict[str, Tensor]:
+        judges = self.subjects[0].limits
+        return {name: self.image.new_tensor([subject.limits[name] for subject in self.subjects]) for name in judges}
+
+
+def _stacked(faces: Sequence[Embeddings]) -> dict[str, Tensor]:
+    return {name: torch.stack([face[name] for face in faces]) for name in (faces[0] if faces else ())}

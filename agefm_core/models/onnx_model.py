@@ -1,6 +1,5 @@
 """An ONNX recogniser under onnxruntime. Imports no torch, so that a request can be checked early."""
 
-import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -8,6 +7,7 @@ import numpy as np
 
 from agefm_core.arrays import Floats
 from agefm_core.errors import ModelError
+from agefm_core.networks.onnx_session import session_of
 
 if TYPE_CHECKING:
     from onnx import ModelProto
@@ -34,16 +34,9 @@ class OnnxModel:
     """Takes N x 3 x H x W, whatever layout, precision and batch size the file has fixed."""
 
     def __init__(self, path: Path, threads: int) -> None:
-        os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # it reports to its makers otherwise, from its import on
-        import onnxruntime
-
-        onnxruntime.disable_telemetry_events()  # in case the caller's own code imported it first
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads, options.log_severity_level = threads, 4
-        options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # PyTorch needs the same cores next
         self.path, graph = path, read_graph(path).SerializeToString()
         try:
-            self._session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
+            self._session = session_of(graph, threads)
         except Exception as error:
             raise ModelError(f"{path} cannot be loaded by onnxruntime: {error}") from error
         inputs = self._session.get_inputs()

@@ -12,7 +12,7 @@ from torch.nn import functional
 from agefm_core.arrays import Pixels
 from agefm_core.faces.detection import Detection
 from agefm_core.faces.geometry import Alignment, crop, frame_of
-from agefm_core.models.specs import ONNX, RECOGNISERS, Protocol, RecogniserSpec
+from agefm_core.models.specs import ONNX, Protocol, RecogniserSpec
 from agefm_core.models.trial import sample_inputs, tried_onnx_model
 from agefm_core.models.weights import locate
 from agefm_core.networks.onnx_network import OnnxNetwork
@@ -80,6 +80,6 @@ class Recogniser:
 
 
 @cache
-def load_recogniser(spec: RecogniserSpec | str, device: str) -> Recogniser:
-    """Takes a spec of `pack_for(options).recognisers`. A bare name gets the catalogue's, whatever the settings say."""
-    return Recogniser(RECOGNISERS[spec] if isinstance(spec, str) else spec, device)
+def load_recogniser(spec: RecogniserSpec, device: str) -> Recogniser:
+    """Takes a spec of `pack_for(options).recognisers`."""
+    return Recogniser(spec, device)

@@ -33,6 +33,7 @@ class RecogniserSpec:
     metric: Literal["cosine", "euclidean"] = "cosine"  # a Euclidean model's similarity is 1 - distance
     prefers_bfloat16: bool = True
     say: float = 1  # its weight among the surrogates: more accurate models teach more that carries over
+    guides_sparsely: bool = False  # it teaches little for its cost
     bgr: bool = False  # an ONNX model's order of channels; `mean` and `std` stay in RGB's
     published_threshold: float | None = None  # its authors', which holds for whole frames only
     calibrated: Calibrated | None = None  # from the settings
@@ -59,6 +60,11 @@ class RecogniserSpec:
                 f"not for aligned faces: {_CALIBRATE}"
             )
         return self.published_threshold
+
+    @property
+    def span(self) -> float:
+        """The range of its similarities, against a cosine's."""
+        return 1 if self.metric == "cosine" else 0.5
 
     @property
     def ships_calibrated(self) -> bool:
@@ -95,6 +101,7 @@ RECOGNISERS = {
             size=160,
             std=(128 / 255, 128 / 255, 128 / 255),
             say=0.7,
+            guides_sparsely=True,
         ),
         RecogniserSpec(
             "mobilefacenet",
@@ -115,6 +122,7 @@ RECOGNISERS = {
             std=(256 / 255, 256 / 255, 256 / 255),
             metric="euclidean",
             say=0.5,
+            guides_sparsely=True,
         ),
         # AMT-GAN's files and thresholds, which the AGE-FTM paper uses.
         RecogniserSpec("irse50", catalogue.IRSE50, "ir_resnet:load_irse50", published_threshold=0.241045),
@@ -146,6 +154,7 @@ class GeneratorSpec:
     weights: tuple[WeightFile, ...]
     directions: tuple[WeightFile, ...] = ()  # each is named after its attribute
     ffhq_size: int | None = None  # it takes only FFHQ crops of this side; None takes any crop
+    working_bytes: int = 0  # what one face's gradient holds, where that is gigabytes
 
     @property
     def files(self) -> tuple[WeightFile, ...]:
@@ -157,8 +166,8 @@ GENERATORS = {
     spec.name: spec
     for spec in (
         GeneratorSpec("taef2", (catalogue.TAEF2_ENCODER, catalogue.TAEF2_DECODER)),
-        GeneratorSpec("hfgi", (catalogue.HFGI,), _INTERFACEGAN, ffhq_size=256),
-        GeneratorSpec("e4e", (catalogue.E4E,), _INTERFACEGAN, ffhq_size=256),
+        GeneratorSpec("hfgi", (catalogue.HFGI,), _INTERFACEGAN, ffhq_size=256, working_bytes=6 << 30),
+        GeneratorSpec("e4e", (catalogue.E4E,), _INTERFACEGAN, ffhq_size=256, working_bytes=6 << 30),
     )
 }
 HAIR_PARSERS = {"mediapipe": catalogue.HAIR, "bisenet": catalogue.BISENET}

@@ -19,7 +19,8 @@ class StyleGanGenerator(Generator):
 
     def __init__(self, spec: GeneratorSpec, device: str) -> None:
         super().__init__(spec, device)
-        self.faces_per_pass = 1  # a face's gradient holds gigabytes of 1024 px features
+        memory = torch.cuda.get_device_properties(self.device).total_memory if self.device.type == "cuda" else 0
+        self.faces_per_pass = max(1, memory // spec.working_bytes)
         self._consults = spec.name == "hfgi"
         self.network = hfgi.load(locate(spec.weights[0]), self._consults).to(device)
 

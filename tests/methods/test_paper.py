@@ -78,8 +78,8 @@ def test_equation_1_is_one_minus_the_cosine_with_the_target(model_dir):
     embeddings, originals, targets = torch.tensor([[[1.0, 0]], [[0, 1.0]], [[0.6, 0.8]]])
     recogniser = load_recogniser(RECOGNISERS["mobilefacenet"], "cpu")
     assert Objective().loss(recogniser, embeddings, originals, targets).item() == pytest.approx(0.4)
-    away = Objective(away_from_owner=1, far_enough=-0.2)
-    assert away.loss(recogniser, embeddings, originals, targets).item() == pytest.approx(0.6)
+    away = Objective(away_from_owner=1)
+    assert away.loss(recogniser, embeddings, originals, targets).item() == pytest.approx(1.4)
     assert away.loss(recogniser, embeddings, -embeddings, None).item() == 0
 
 
@@ -94,7 +94,7 @@ def test_equation_3_marks_what_differs_from_its_blur():
 
 def test_a_sign_step_is_projected_onto_the_budget():
     value, velocity = torch.tensor([[0.95, -0.95, 0, 0.5], [-1e-9, 7, 3, 0]])
-    assert SignRule(0.125).move(value, velocity, torch.tensor(1.0), 0).tolist() == [1, -1, -0.125, 0.5]
+    assert SignRule(0.125).move(value, velocity, torch.tensor(1.0), 0, 1).tolist() == [1, -1, -0.125, 0.5]
 
 
 @pytest.mark.parametrize("name", ["pgd", "tma", "tip-im"])
