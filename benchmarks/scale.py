@@ -140,7 +140,7 @@ def measure(folder: Path, entries: int) -> None:
     row("committing", *first["commit"])
     row("the whole first run", cost[0], cost[1], first["tasks"])
     again, *cost = protect()
-    assert (again["processed"], again["unchanged"]) == (0, entries)
+    assert (again["processed"], again["unchanged"]) == (0, entries), again
     row("a rerun with nothing to do", cost[0], cost[1], again["tasks"])
     row("the audit", *run(Path(sys.executable).with_name("agefm"), "audit", folder / "out")[1:])
 
