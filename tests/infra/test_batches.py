@@ -62,7 +62,7 @@ def test_an_attack_that_ran_out_of_memory_leaves_no_trace_in_the_result():
 
 def test_a_face_that_went_to_a_model_actor_and_back_gives_the_same_file(monkeypatch):
     worker, model, files = Bench(1), Bench(1), [("a.jpg", photo("hopper"))]
-    options = Options(pack="builtin", thresholds={"dlib": 0.2}, on_weak="keep")  # so that it travels again
+    options = Options(pack="builtin", thresholds={"dlib": -0.9}, on_weak="keep")  # so that it takes every attempt
 
     def on_gpu(gpu, function, *args):
         return pickle.loads(pickle.dumps(gpu.call(function, *pickle.loads(pickle.dumps(args)))))
