@@ -1,5 +1,6 @@
 """The stages that work on cropped faces alone: parse, mask, invert and attack."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -83,12 +84,12 @@ class Attacker:
         step = self.generator.faces_per_pass if self.generator else faces_per_pass(self.device)
         for attempt in range(len(self.method.attempts)):
             due = [subject for subject in subjects if subject in waiting and subject.attempts == attempt]
-            for at in range(0, len(due), step):
-                group = due[at : at + step]
+            passes = math.ceil(len(due) / step)  # of even size, since a small last one costs more a face
+            for group in (due[start::passes] for start in range(passes)):
                 scene = Scene(
                     group, self.device, self.panel.protocol, self.generator, self.attribute, self.method.canvas.as_light
                 )
                 images = run_attempt(self.method, scene, self.panel.surrogates, self.seed)
                 if self.can_try_again(group[0]):
                     forecast = self.panel.likely_to_pass(scene, images)
-                    waiting -= {subject for subject, passes in zip(group, forecast, strict=True) if passes}
+                    waiting -= {subject for subject, is_done in zip(group, forecast, strict=True) if is_done}

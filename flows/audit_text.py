@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from agefm.flows.terminal import printable
 from agefm.schemas.audit import CHECKS, Audit, Check, Checked
 
 _REDO = "To have a photo done again, delete its copy and run `agefm protect`."
@@ -21,14 +22,14 @@ def audit_text(audit: Audit) -> str:
     lines = [f"{verdict}: {audit.photos:,} rows in {audit.seconds:,.0f} s."]
     lines += [line for check in audit.checks for line in _lines(check)]
     record = "The record" if audit.ok else "The record, with every finding"
-    return _printable([*lines, "", *audit.notes, f"{record}: {audit.stored_in}"])
+    return "\n".join(map(printable, [*lines, "", *audit.notes, f"{record}: {audit.stored_in}"]))
 
 
-def closing_text(checked: Checked) -> str:
+def closing_lines(checked: Checked) -> list[str]:
     if checked.ok:
-        return f"The closing checks passed on {checked.photos:,} rows. `agefm audit` also hashes every copy."
+        return [f"The closing checks passed on {checked.photos:,} rows. `agefm audit` also hashes every copy."]
     lines = [line for check in checked.failed for line in _lines(check)]
-    return _printable(["The closing checks FAILED. Do not publish before `agefm audit` passes.", *lines])
+    return ["The closing checks FAILED. Do not publish before `agefm audit` passes.", *lines]
 
 
 def _lines(check: Check) -> Iterator[str]:
@@ -37,8 +38,3 @@ def _lines(check: Check) -> Iterator[str]:
     more = check.findings - len(check.examples)
     advice = _ADVICE.get(check.name) if check.findings else None
     yield from (" " * 9 + line for line in (*check.examples, more and f"and {more:,} more", advice) if line)
-
-
-def _printable(lines: list[str]) -> str:
-    # A file name must not be able to send commands to the terminal.
-    return "\n".join("".join(letter if letter.isprintable() else "?" for letter in line) for line in lines)

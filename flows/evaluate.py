@@ -8,7 +8,7 @@ from agefm.infra.evaluation_request import EvaluationRequest
 from agefm.infra.evaluation_store import RunStore
 from agefm.schemas.evaluation import EvaluationSettings, Report
 from agefm.tasks.copies import make_copies
-from agefm.tasks.distances import MEASURES, Features, compared, distances, is_due, read_features
+from agefm.tasks.distances import MEASURES, Features, compared, distances, feature_files, is_due, read_features
 from agefm.tasks.facepp_evaluation import facepp_comparisons
 from agefm.tasks.measure import References, enrol, measure, read_references, read_targets
 from agefm.tasks.results import results
@@ -25,7 +25,8 @@ def evaluate_flow(
     """Protects and measures whatever `dest` does not hold yet, and reports on all that `settings` ask for."""
     request = EvaluationRequest(names.unescape(dataset), names.unescape(dest), settings)
     request.prepare()
-    with request.dest.claim(), Crew(len(request.digests), settings, show_progress) as crew:
+    models = (*request.pack.files, *feature_files())
+    with request.dest.claim(), Crew(len(request.digests), settings, request.dest, models, show_progress) as crew:
         stores = [RunStore(request, run) for run in request.runs]
         for store in stores:
             for entry, error in crew.attempt(f"Protecting, {store.run.name}", store.to_protect(), make_copies, store):

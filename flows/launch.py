@@ -16,7 +16,7 @@ from agefm.schemas.settings import Settings
 from agefm.schemas.summary import Summary
 from agefm_core.errors import ModelError, UsageError
 
-CORE_SECONDS_A_PHOTO = 1.5  # with one face and the default method
+CORE_SECONDS_A_PHOTO = 0.7  # with one face and the default method
 
 
 class Estimate(NamedTuple):

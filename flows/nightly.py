@@ -7,6 +7,7 @@ from prefect import flow, get_run_logger
 from agefm.flows.crew import Crew
 from agefm.infra import names
 from agefm.infra.archive_sample import ArchiveSample
+from agefm.infra.destination import Destination
 from agefm.infra.nightly_history import History
 from agefm.infra.nightly_request import NightlyRequest
 from agefm.infra.run_record import new_run_id
@@ -38,7 +39,7 @@ def nightly_flow(dest: str, settings: NightlySettings = NightlySettings(), show_
 def _score(request: NightlyRequest, sample: ArchiveSample, shown: bool) -> None:
     photos = (photo.row for photo in sample.photos.values() if photo.judges and not photo.gap)
     entries = [Entry(row["path"], row["source_bytes"], "") for row in photos]
-    with Crew(len(entries), request.settings, shown) as crew:
+    with Crew(len(entries), request.settings, Destination(request.dest.uri), request.pack.files, shown) as crew:
         for entry, _ in crew.attempt("Scoring", entries, rescore, request, sample):
             sample.photos[entry.path].gap = "unreadable"
 

@@ -13,6 +13,8 @@ from agefm.infra.request import Request
 from agefm.infra.run_record import RunRecord, new_run_id
 from agefm.schemas.settings import Settings
 from agefm.schemas.summary import Summary
+from agefm.tasks.closing import check
+from agefm.tasks.facepp import facepp
 from agefm.tasks.fid import FidSample, fid
 from agefm.tasks.plan import plan, tidy
 from agefm.tasks.protection import protect_photos
@@ -26,6 +28,7 @@ def protect_flow(source: str, dest: str, settings: Settings = Settings(), show_p
     request.prepare()
     record = RunRecord(request.dest.storage, summary := _new_summary(request))
     asked = {"settings": settings.model_dump(), "settings_key": request.key, "recipe": request.recipe}
+    asked["roles"] = summary.roles
     with request.dest.claim() as check_lock, shown_in_prefect(summary), record.open(asked, {"sha256": request.models}):
         ledger = plan(request, Manifest(request.dest.storage, check_lock), summary.run_id)
         with closing(ledger.plan):
@@ -33,6 +36,9 @@ def protect_flow(source: str, dest: str, settings: Settings = Settings(), show_p
             sample = FidSample(ledger.plan.to_open)
             protect_photos(request, ledger, record, sample, show_progress)
         summary.fid = fid(sample)
+        if settings.facepp and not record.ran_out_of_time:
+            summary.facepp = facepp(request, ledger.manifest, summary.deadline, show_progress)
+        summary.checked = check(request.dest.storage, wrote_copies=summary.processed > 0)
     get_run_logger().info("%s: %s", summary.state, summary.statuses)
     return summary
 

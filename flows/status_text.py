@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 
-from agefm.flows.summary_text import printable
+from agefm.flows.terminal import printable
 from agefm.infra.pulse import SILENT_SECONDS
 from agefm.schemas.summary import Summary
 

@@ -22,8 +22,9 @@ def study_flow(
     request = StudyRequest(names.unescape(dataset), names.unescape(dest), settings)
     request.prepare()
     cohorts = len(request.design.cohorts)
+    crew = Crew(len(request.photos), settings, request.dest, request.models, show_progress)
     with request.dest.claim():
-        with StudyStore(request) as store, Crew(len(request.photos), settings, show_progress) as crew:
+        with StudyStore(request) as store, crew:
             crew.run("Drawing edits.jpg", request.photos[:1], draw_edits, request)
             for at in range(cohorts):
                 sitters, part = Sitters(request, store, at), f", cohort {at + 1} of {cohorts}" * (cohorts > 1)

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+from agefm.flows.audit_text import closing_lines
+from agefm.flows.terminal import printable
 from agefm.schemas.summary import Group, HeldOut, Summary
 
 _ADVICE = {
@@ -17,11 +19,6 @@ _CAUSES_SHOWN = 6
 def summary_text(summary: Summary) -> str:
     lines = [*_counts(summary), "", *_ending(summary), *_notes(summary), *_checks(summary), "", *_places(summary)]
     return "\n".join(map(printable, lines))
-
-
-def printable(line: str) -> str:
-    """A file name must not be able to send commands to the terminal."""
-    return "".join(letter if letter.isprintable() else "?" for letter in line)
 
 
 def _ending(summary: Summary) -> Iterator[str]:
@@ -85,6 +82,10 @@ def _checks(summary: Summary) -> Iterator[str]:
         yield f"FID: {summary.fid.value:.1f} on {summary.fid.faces:,} faces."
     elif summary.processed:
         yield f"No FID: {summary.fid.reason}."
+    if summary.facepp:
+        yield from summary.facepp.lines
+    if summary.checked:
+        yield from closing_lines(summary.checked)
 
 
 def _shares(counts: HeldOut) -> str:

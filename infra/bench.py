@@ -118,7 +118,7 @@ class Bench:
         refused = {}
 
         def write(outcome: Outcome) -> None:
-            if outcome.result.data is not None:
+            if outcome.result.data is not None and outcome.entry.path in outputs:  # the ledger may withhold one
                 try:
                     dest.write(outputs[outcome.entry.path], outcome.result.data, replace=False)
                 except OSError as error:

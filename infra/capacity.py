@@ -21,11 +21,13 @@ class Capacity(NamedTuple):
         return USUAL_PHOTOS if self.gpus else 2
 
 
-def capacity(nodes: Sequence[Mapping[str, float]], photos: int, most_workers: int | None = None) -> Capacity:
+def capacity(
+    nodes: Sequence[Mapping[str, float]], photos: int, most_workers: int | None = None, extra_bytes: int = 0
+) -> Capacity:
     """One actor for each GPU, or else for each core that memory allows. `nodes` are Ray's resource tables."""
     gpus = int(any(node.get("GPU", 0) >= 1 for node in nodes))
     nodes = [node for node in nodes if node.get("GPU" if gpus else "CPU", 0) >= 1] or [{"CPU": 1}]
-    memory = _MODEL_BYTES + _PHOTO_BYTES * min(photos_per_shard(photos), _PHOTOS_WORTH_A_CORE)
+    memory = _MODEL_BYTES + extra_bytes + _PHOTO_BYTES * min(photos_per_shard(photos), _PHOTOS_WORTH_A_CORE)
     slots = [int(node["GPU"] if gpus else max(1, min(node["CPU"], node.get("memory", 0) // memory))) for node in nodes]
     useful = math.ceil(photos / Capacity(1, 1, gpus).smallest_shard)
     workers = max(1, min(sum(slots), useful, most_workers or useful))

@@ -39,13 +39,18 @@ class Pool:
     """Sized for `photos`. Leaving the `with` block ends the actors and waits for the work in flight to unwind.
 
     With `split`, workers stay on CPUs and hand their faces to a model actor on each GPU. That suits work that
-    runs `run_stages` with one recipe.
+    runs `run_stages` with one recipe. `extra_bytes` is what a worker needs beyond the usual.
     """
 
     def __init__(
-        self, photos: int, most_workers: int | None = None, split: bool = False, deadline: datetime | None = None
+        self,
+        photos: int,
+        most_workers: int | None = None,
+        split: bool = False,
+        deadline: datetime | None = None,
+        extra_bytes: int = 0,
     ) -> None:
-        self.roster = Roster(photos, most_workers, split)
+        self.roster = Roster(photos, most_workers, split, extra_bytes)
         self.size = self.roster.size
         self.ends_at = deadline.timestamp() if deadline else math.inf
         self._threads = ThreadPoolExecutor(self.roster.most)  # which start only as they are needed
@@ -116,7 +121,10 @@ class Pool:
             if shards and len(busy) < self.roster.most and worker.is_placed():
                 shard = shards.take(self._most_photos(worker), len(self.roster.workers))
                 # A last try shares nothing with other photos, so that only the one at fault can fail.
-                worker.model = None if shard.is_last_try else self.roster.model_for(worker, busy)
+                # Queued photos have options of their own, and a model actor serves one set.
+                worker.model = (
+                    None if shard.is_last_try or shard.entries[0].flag else self.roster.model_for(worker, busy)
+                )
                 worker.model_handle = worker.model and worker.model.handle
                 busy.append(worker)
                 yield worker, shard

@@ -10,6 +10,7 @@ from typing import Any
 from rich.console import Console
 
 from agefm.infra.destination import Destination
+from agefm.infra.facepp_account import check_facepp
 from agefm.infra.source import Source, read_file
 from agefm.schemas.errors import describe
 from agefm.schemas.settings import Settings
@@ -36,6 +37,7 @@ class Request:
 
     def prepare(self, announce: bool = False) -> None:
         """Gets the models, and checks the options and the target against them."""
+        check_facepp(self.settings)
         fetch_missing(files_for(self.settings.options), announce)
         check_request(self.settings.options, self.target)
 

@@ -17,15 +17,15 @@ _PLACING_SECONDS = 120  # after which a node counts as taken by another job
 class Roster:
     """With `split`, each GPU gets a model actor and the workers stay on CPUs. Without, each GPU gets a worker."""
 
-    def __init__(self, photos: int, most_workers: int | None, split: bool) -> None:
-        self._photos, self._split = photos, split
+    def __init__(self, photos: int, most_workers: int | None, split: bool, extra_bytes: int) -> None:
+        self._photos, self._split, self._extra_bytes = photos, split, extra_bytes
         self.workers: list[Worker] = []
         self.models: list[ModelActor] = []
         self.notes: list[str] = []  # for the user
         self._staffed: set[str] = set()
         self._with_gpus: set[str] = set()
         tables = [self._for_workers(node["Resources"]) for node in _live_nodes()]
-        self.size = capacity(tables, photos, most_workers)
+        self.size = capacity(tables, photos, most_workers, extra_bytes)
         useful = max(1, math.ceil(photos / self.size.smallest_shard))
         self.most = min(useful, most_workers or useful)
         self.review()
@@ -77,8 +77,8 @@ class Roster:
     def _staff(self, node: Node, table: Mapping[str, float]) -> None:
         if node.id not in self._staffed and (room := self.most - sum(map(_is_coming, self.workers))) > 0:
             self._staffed.add(node.id)
-            size = capacity([table], self._photos, room)
-            most_photos = photos_in_memory(table.get("memory", 0) / size.workers)
+            size = capacity([table], self._photos, room, self._extra_bytes)
+            most_photos = photos_in_memory(table.get("memory", 0) / size.workers - self._extra_bytes)
             self.workers += [Worker(node, size.threads, size.gpus, most_photos) for _ in range(size.workers)]
 
     def _hold_gpus(self, node: Node, table: Mapping[str, float]) -> None:

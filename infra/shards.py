@@ -50,6 +50,8 @@ class Shards:
         entries: list[Entry] = []
         room = MOST_BYTES
         while self._next and len(entries) < size and (self._next.size <= room or not entries):
+            if entries and bool(entries[0].flag) != bool(self._next.flag):  # queued photos have options of their own
+                break
             entries.append(self._next)
             room -= self._next.size
             self._next = next(self._entries, None)

@@ -13,7 +13,7 @@ from agefm_core.errors import UsageError
 from agefm_core.labels import identities_for, truths_for
 from agefm_core.models.directions import directions_digest, requested_directions
 from agefm_core.models.packs import pack_for
-from agefm_core.models.weights import digest
+from agefm_core.models.weights import WeightFile, digest
 from agefm_core.study.edits import ORIGINAL, STUDY_VERSION, Edit, plan_edits
 from agefm_core.study.figures import FMRS
 from agefm_core.study.pairs import Design
@@ -46,10 +46,14 @@ class StudyRequest:
             self._check_size([*self.listed.values()])
             self._labels = self._read_labels(settings.labels) if settings.labels else {}
 
-    def prepare(self, announce: bool = False) -> None:
+    @property
+    def models(self) -> tuple[WeightFile, ...]:
         generator = self.pack.generator.files if self.pack.generator and any(e.amount for e in self.edits) else ()
         recognisers = (spec.weights for spec in self.pack.recognisers.values())
-        fetch_missing((*self.pack.detector_files, *generator, *recognisers), announce)
+        return (*self.pack.detector_files, *generator, *recognisers)
+
+    def prepare(self, announce: bool = False) -> None:
+        fetch_missing(self.models, announce)
         for edit in self.edits:
             if edit.amount:
                 requested_directions(edit.options(self.options))  # refuses one that was fitted for another generator

@@ -20,21 +20,13 @@ from agefm_core.errors import UsageError
 from agefm_core.models.packs import files_for
 from agefm_core.models.weights import WeightFile
 from agefm_core.options import Options
+from agefm_core.process import WORKER_ENVIRONMENT
 
 T = TypeVar("T")
 _LOAD_SECONDS = 1800
 _PHOTOS_A_CALL_WITH_GPU = 64
 _CALLS_A_GPU_MERGES = 16
 _sending = threading.Lock()
-_ACTOR_ENVIRONMENT = {
-    # Threads that spin while they wait are many times slower on a machine with other work.
-    "OMP_WAIT_POLICY": "PASSIVE",
-    # Batches shrink as faces pass. Keeping each size's kernels, and freed memory, makes a step 30% cheaper.
-    "ONEDNN_PRIMITIVE_CACHE_CAPACITY": "8192",
-    "LRU_CACHE_CAPACITY": "8192",
-    "MALLOC_MMAP_THRESHOLD_": str(1 << 27),
-    "MALLOC_TRIM_THRESHOLD_": str(1 << 30),
-}
 
 
 class WorkerFailed(Exception):
@@ -73,7 +65,7 @@ class Actor:
 
     def _start(self) -> None:
         place = NodeAffinitySchedulingStrategy(self.node.id, soft=False)
-        options = {"scheduling_strategy": place, "runtime_env": {"env_vars": _ACTOR_ENVIRONMENT}, **self._needs}
+        options = {"scheduling_strategy": place, "runtime_env": {"env_vars": WORKER_ENVIRONMENT}, **self._needs}
         actor_class: Any = ray.remote(**options)(Bench)
         self.handle = actor_class.remote(*self._arguments)
         self.started_at = time.monotonic()

@@ -3,14 +3,14 @@
 import pyarrow as pa
 from pydantic import BaseModel, Field, NonNegativeInt
 
-from agefm.schemas.facepp import FaceppSettings, FaceppSummary
+from agefm.schemas.facepp import FaceppSummary
 from agefm.schemas.manifest import FORMAT_VERSION
 from agefm.schemas.settings import Settings
 from agefm_core.models.specs import Protocol
 from agefm_core.options import MethodName, Strength
 
 
-class EvaluationSettings(Settings, FaceppSettings):
+class EvaluationSettings(Settings):
     methods: tuple[MethodName, ...] = ()  # none: `method`, unless there are `images`
     strengths: tuple[Strength, ...] = ()
     people: int | None = Field(default=None, ge=2)

@@ -11,11 +11,12 @@ from pydantic import ConfigDict, Field, PositiveFloat, PositiveInt, ValidationEr
 from pydantic_core import ErrorDetails
 
 from agefm.schemas.deadline import deadline_after
+from agefm.schemas.facepp import FaceppSettings
 from agefm_core.errors import UsageError
 from agefm_core.options import Options
 
 
-class Settings(Options):
+class Settings(FaceppSettings, Options):
     model_config = ConfigDict(allow_inf_nan=False, serialize_by_alias=True)
 
     target: str | None = Field(default=None, min_length=1)  # a photo of the person to resemble
@@ -98,7 +99,7 @@ def _read(config: Path) -> dict[str, Any]:
     if not text.strip():  # as a failed save leaves it; going on would drop the user's exclusions
         raise UsageError(f"The settings file {config} is empty.")
     values = _lower_keys(table, dash="_")
-    for name in ("target", "keys", "directions"):
+    for name in ("target", "keys", "directions", "attgan", "stgan", "identities", "labels"):
         if isinstance(path := values.get(name), str) and path and "://" not in path:
             values[name] = str(config.parent / Path(path).expanduser())
     for choice in recognisers.values() if isinstance(recognisers := values.get("recognisers"), dict) else ():

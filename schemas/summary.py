@@ -5,6 +5,8 @@ from typing import Literal, get_args
 
 from pydantic import BaseModel
 
+from agefm.schemas.audit import Checked
+from agefm.schemas.facepp import FaceppSummary
 from agefm.schemas.manifest import FORMAT_VERSION
 from agefm.schemas.outcome import Outcome
 from agefm_core.options import OnWeak, PackName
@@ -87,10 +89,13 @@ class Summary(BaseModel):
     faces: dict[str, int] = {}  # by status, in the photos this run released as protected
     held_out: dict[str, HeldOut] = {}
     fid: Fid = Fid(reason="the run did not finish")
+    facepp: FaceppSummary | None = None
+    checked: Checked | None = None
 
     @property
     def ok(self) -> bool:
-        return self.state == "finished" and not self.statuses["failed"]
+        closing_steps = filter(None, (self.facepp, self.checked))
+        return self.state == "finished" and not self.statuses["failed"] and all(step.ok for step in closing_steps)
 
     @property
     def has_independent_model(self) -> bool:

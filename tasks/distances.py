@@ -17,7 +17,7 @@ from agefm_core.evaluation.runs import CLEAN
 from agefm_core.evaluation.scoring import Row
 from agefm_core.metrics.distribution import frechet_distance, kernel_distance
 from agefm_core.metrics.features import FEATURE_FILES, FeatureName
-from agefm_core.models.weights import locate
+from agefm_core.models.weights import WeightFile, locate
 
 MEASURES: dict[FeatureName, dict[str, Callable[[Floats, Floats], float]]] = {
     "inception": {"fid": frechet_distance, "kid": kernel_distance},
@@ -78,6 +78,11 @@ def _obstacle(name: FeatureName, faces: int) -> str | None:
     if not _has_weights(name):
         return f"{FEATURE_FILES[name].name} is missing or damaged; `agefm models fetch {_FLAGS[name]}` gets it"
     return f"too few faces: {faces} of the {FEWEST_FACES} it takes" if faces < FEWEST_FACES else None
+
+
+def feature_files() -> list[WeightFile]:
+    """Those that are at hand."""
+    return [FEATURE_FILES[name] for name in MEASURES if _has_weights(name)]
 
 
 @cache

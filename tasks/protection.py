@@ -10,11 +10,13 @@ from agefm.infra.pulse import Rate
 from agefm.infra.ray_cluster import ray_cluster
 from agefm.infra.request import Request
 from agefm.infra.run_record import RunRecord
+from agefm.infra.second_try import stronger
 from agefm.infra.shards import Shard, Shards
 from agefm.schemas.outcome import Outcome
 from agefm.tasks.commit import Committed, commit
 from agefm.tasks.fid import FidSample, fid_features
 from agefm.tasks.stages import SHARDS_SHOWN, Step, plain_task, run_stages
+from agefm_core.models.packs import pack_for
 from agefm_core.results import PhotoResult
 
 _GROUPS = 200
@@ -58,19 +60,22 @@ def _finished_shards(
 
     def work(worker: Worker, shard: Shard) -> Committed:
         worker.must_see(request.dest.storage, [record.settings_file])
-        scored = run_stages(Step(worker, shard, settings.patience), request.source, settings.options, request.target)
+        options = stronger(settings.options) if shard.entries[0].flag else settings.options
+        scored = run_stages(Step(worker, shard, settings.patience), request.source, options, request.target)
         committed = commit(scored, ledger)
         if sample.wants(scored):
             fid_features(scored, sample)
         return committed
 
+    extra_bytes = pack_for(settings.options).working_bytes
     with (
         ray_cluster(),
-        Pool(total, settings.workers, split=True, deadline=summary.deadline) as pool,
+        Pool(total, settings.workers, split=True, deadline=summary.deadline, extra_bytes=extra_bytes) as pool,
         progress("Protecting", total, shown) as advance,
     ):
         summary.notes, rate = pool.roster.notes, Rate()
-        shards = Shards(ledger.plan.entries(to_open=True), total, pool.size.workers, pool.size.smallest_shard)
+        entries = chain(ledger.plan.queued(), ledger.plan.entries(to_open=True))
+        shards = Shards(entries, total, pool.size.workers, pool.size.smallest_shard)
         for shard, result in pool.map(work, shards):
             if isinstance(result, WorkerFailed):
                 failure = PhotoResult("failed", result.cause, str(result))

@@ -1,4 +1,4 @@
-"""The standard pack's detector: YuNet (Wu, Peng and Yu 2023), run by onnxruntime, which takes under half of OpenCV's time."""
+"""The standard pack's detector: YuNet (Wu, Peng and Yu 2023). onnxruntime runs it twice as fast as OpenCV."""
 
 from functools import lru_cache, partial
 from pathlib import Path

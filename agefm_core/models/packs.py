@@ -38,6 +38,10 @@ class Pack:
         return None if self.generator and self.generator.ffhq_size else self.generator
 
     @property
+    def working_bytes(self) -> int:
+        return self.generator.working_bytes if self.generator else 0
+
+    @property
     def files(self) -> tuple[WeightFile, ...]:
         recognisers = (spec.weights for spec in self.recognisers.values())
         parser = (self.hair_parser,) if self.hair_parser else ()

@@ -3,7 +3,7 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option, echo
 
-from agefm.flows.commands import flags
+from agefm.flows.commands import facepp_flags, flags
 from agefm.schemas.settings import Settings
 
 
@@ -34,6 +34,11 @@ def protect(
     seed: flags.Seed = None,
     workers: flags.Workers = None,
     config: flags.Config = None,
+    facepp: facepp_flags.Facepp = None,
+    facepp_originals: facepp_flags.FaceppOriginals = None,
+    facepp_url: facepp_flags.FaceppUrl = None,
+    facepp_rate: facepp_flags.FaceppRate = None,
+    facepp_max_calls: facepp_flags.FaceppMaxCalls = None,
     dry_run: Annotated[bool, Option("--dry-run", help="Count the files, estimate the time, write nothing.")] = False,
 ) -> None:
     """Write protected, checked copies of the photos in SOURCE to DEST/photos.
@@ -60,6 +65,11 @@ def protect(
         deadline=deadline,
         seed=seed,
         workers=workers,
+        facepp=facepp,
+        facepp_originals=facepp_originals,
+        facepp_url=facepp_url,
+        facepp_rate=facepp_rate,
+        facepp_max_calls=facepp_max_calls,
     )
     (_estimate if dry_run else run)(source, dest, settings)
 

@@ -92,7 +92,8 @@ def _instructions(batch: Batch, recipes: Recipes) -> Iterator[Rule]:
         unknown &= ~made
         its_faces = batch.photo_of_face.down(made)
         for name, role in recipe.roles.items():
-            scored = batch.face_of_score.count(scores.is_("recogniser", name) & scores.is_("role", role)) > 0
+            roles = (role, "checker") if role == "held_out" else (role,)  # it judges a photo that was queued
+            scored = batch.face_of_score.count(scores.is_("recogniser", name) & scores.is_("role", *roles)) > 0
             who = f"{name} as {role}".replace("{", "{{").replace("}", "}}")
             yield faces, its_faces & batch.released_faces & ~scored, f"The face has no score of {who}"
         if not recipe.covers:

@@ -5,8 +5,9 @@ import pytest
 import typer
 from typer.testing import CliRunner
 
-from agefm.flows.audit_text import closing_text
+from agefm.flows.audit_text import closing_lines
 from agefm.flows.commands.audit import audit
+from agefm.flows.terminal import printable
 from agefm.infra.audit.closing import closing_checks
 from agefm_core.errors import UsageError
 
@@ -29,7 +30,7 @@ def test_the_status_and_the_text_give_the_verdict(result, tmp_path):
     assert "FAILED 2 of 11 checks" in failed.output
     assert "trip/group.png, face 0: Its SSIM is 0.85" in failed.output
     assert "photos/?[2J.png: No row" in failed.output
-    assert "photos/?[2J.png: No row" in closing_text(closing_checks(result.storage))
+    assert "photos/?[2J.png: No row" in printable(" ".join(closing_lines(closing_checks(result.storage))))
 
 
 @pytest.mark.parametrize(

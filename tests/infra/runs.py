@@ -3,7 +3,6 @@
 import hashlib
 import os
 import shutil
-from functools import partial
 
 from agefm.infra.bench import Bench
 from agefm.infra.ledger import Ledger
@@ -49,13 +48,8 @@ def run(root, key="one", prune=False, format=None, dest=None, **patterns):
     while shards:
         shard = shards.take()
         bench.outcomes = [outcome_of(source, entry, key, format) for entry in shard.entries]
-        ledger.commit(shard.name, bench.verdicts(), partial(publish, bench))
+        ledger.commit(shard.name, bench.verdicts(), bench.publish)
     return {entry.path for entry in entries}
-
-
-def publish(bench, dest, outputs):
-    bench.outcomes = [outcome for outcome in bench.outcomes if outcome.entry.path in outputs]
-    return bench.publish(dest, outputs)
 
 
 def fill(root, *paths):

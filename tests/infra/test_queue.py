@@ -65,7 +65,7 @@ def test_a_photo_that_is_queued_twice_is_withheld(tmp_path, dest):
 
 def test_an_entry_outlives_a_try_that_crashed_or_failed(tmp_path, dest, monkeypatch):
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr("tests.infra.runs.publish", lambda *_: 1 / 0)
+        patch.setattr("agefm.infra.bench.Bench.publish", lambda *_: 1 / 0)
         run(tmp_path)
     assert "a.jpg" not in consistent(dest.uri)
     (tmp_path / "in/a.jpg").write_bytes(b"bad")

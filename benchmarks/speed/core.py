@@ -1,0 +1,148 @@
+"""The rows that need only agefm_core. Each runs in fresh processes, so that none inherits a cache or a peak."""
+
+import io
+import multiprocessing
+import os
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+from unittest.mock import patch
+
+import cv2
+import numpy as np
+import torch
+from PIL import Image
+
+from agefm_core.attacker import Attacker
+from agefm_core.methods import paper
+from agefm_core.methods.scene import Scene
+from agefm_core.methods.subject import Subject
+from agefm_core.models.recogniser import default_device
+from agefm_core.options import Options
+from agefm_core.process import WORKER_ENVIRONMENT
+from agefm_core.protector import Protector
+from benchmarks.speed import seeded
+from benchmarks.speed.meter import Meter, Reading
+
+CORES = len(os.sched_getaffinity(0))
+_PHOTOS_AT_A_TIME = 64
+
+
+@dataclass(frozen=True)
+class Work:
+    options: Options
+    photos: Sequence[Path]  # with seeded weights only their number counts
+    is_seeded: bool = False
+    is_plain: bool = False  # the networks as they load: float32, PyTorch's usual layout, one process on all cores
+    at_a_time: int = _PHOTOS_AT_A_TIME
+    by_foolbox: bool = False
+
+
+def measure(work: Work) -> Reading:
+    """Without start-up. The product runs as the flow runs it on CPUs: one process on each core."""
+    workers = 1 if work.is_plain or default_device() != "cpu" else min(CORES, len(work.photos))
+    shares = [replace(work, photos=work.photos[worker::workers]) for worker in range(workers)]
+    with patch.dict(os.environ, {} if work.is_plain else WORKER_ENVIRONMENT):
+        return sum(_in_new_processes(_run, [(share, CORES // workers) for share in shares]), Reading())
+
+
+def _in_new_processes(function: Callable[..., Any], calls: Sequence[tuple[Any, ...]]) -> list[Any]:
+    with ProcessPoolExecutor(len(calls), multiprocessing.get_context("spawn"), max_tasks_per_child=1) as pool:
+        return [future.result() for future in [pool.submit(function, *call) for call in calls]]
+
+
+def _use_threads(count: int) -> None:
+    torch.set_num_threads(count)
+    cv2.setNumThreads(count)
+
+
+def _run(work: Work, threads: int) -> Reading:
+    _use_threads(threads)
+    if work.is_plain:
+        for module in ("recogniser", "generator"):
+            patch(f"agefm_core.models.{module}.tuned", lambda network, device, *_, **__: network.to(device)).start()
+    return _attack_made_up_faces(work) if work.is_seeded else _protect_photos(work)
+
+
+def _attack(work: Work, attacker: Attacker, subjects: Sequence[Subject], meter: Meter) -> None:
+    for stage in ("parse", "mask", "invert"):
+        with meter.stage(stage):
+            getattr(attacker, stage)(subjects)
+    with meter.stage("attack"):
+        _foolbox_pgd(attacker, subjects) if work.by_foolbox else attacker.attack(subjects)
+
+
+def _protect_photos(work: Work) -> Reading:
+    protector = Protector(work.options)
+    meter, faces = Meter(protector.attacker), 0
+    for at in range(0, len(work.photos), work.at_a_time):
+        with meter.stage("align"):
+            batch = protector.align([(path.name, path.read_bytes()) for path in work.photos[at : at + work.at_a_time]])
+        _attack(work, protector.attacker, batch.subjects, meter)
+        faces += batch.face_count
+        if not work.by_foolbox:
+            with meter.stage("score"):
+                protector.score(batch)
+    return meter.read(faces)
+
+
+def _attack_made_up_faces(work: Work) -> Reading:
+    seeded.use_seeded_weights()
+    attacker = seeded.lenient_attacker(work.options, default_device())
+    step = 1 if work.at_a_time == 1 else len(work.photos)
+    if attacker.device.type == "cuda":  # its first passes load and choose kernels
+        _attack(work, attacker, seeded.made_up_faces(attacker, step), Meter(attacker))
+    subjects = seeded.made_up_faces(attacker, len(work.photos))
+    meter = Meter(attacker)
+    for at in range(0, len(subjects), step):
+        _attack(work, attacker, subjects[at : at + step], meter)
+    return meter.read(len(subjects))
+
+
+def _foolbox_pgd(attacker: Attacker, subjects: Sequence[Subject]) -> None:
+    """The library's loop on all the faces at once, with the product's loss, crops, steps and budget."""
+    import eagerpy
+    import foolbox
+
+    scene = Scene(subjects, attacker.device, "aligned", None, None, as_light=False)
+
+    def gain(images: eagerpy.Tensor) -> eagerpy.Tensor:
+        seen = ((one, one(scene.crop_for(one, images.raw))) for one in attacker.panel.surrogates)
+        losses = (paper.EQUATION_1.loss(one, x, scene.originals[one.name], scene.targets[one.name]) for one, x in seen)
+        return eagerpy.astensor(-sum(losses).sum())
+
+    attack = foolbox.attacks.LinfPGD(abs_stepsize=paper.EPSILON_STEP, steps=paper.NOISE_STEPS, random_start=False)
+    attack.get_loss_fn = lambda *_: gain
+    model = foolbox.PyTorchModel(torch.nn.Identity().eval(), (0, 1), attacker.device)
+    attack.run(model, scene.image, torch.zeros(len(subjects), dtype=torch.long), epsilon=paper.EPSILON)
+
+
+def large_photo_seconds(portrait: Path) -> tuple[float, int]:
+    """Core-seconds for a 12 MP JPEG apart from its attack, and the file's size."""
+    return _in_new_processes(_large_photo, [(portrait,)])[0]
+
+
+def _large_photo(portrait: Path) -> tuple[float, int]:
+    _use_threads(1)
+    random, file = np.random.default_rng(0), io.BytesIO()
+    scenery = cv2.resize(random.integers(256, size=(60, 80, 3), dtype=np.uint8), (4000, 3000), interpolation=2)
+    scenery[750:2250, 1250:2750] = Image.open(portrait).convert("RGB").resize((1500, 1500))
+    grain = random.normal(0, 4, (3000, 4000, 1))  # makes the file as heavy as a camera's
+    Image.fromarray((scenery + grain).clip(0, 255).astype(np.uint8)).save(file, "JPEG", quality=92)
+    protector, times = Protector(Options()), []
+    with patch.object(protector.attacker, "can_try_again", lambda _: False):
+        for _ in range(3):
+            started = time.process_time()
+            batch = protector.align([("large.jpg", file.getvalue())])
+            protector.parse(batch)
+            protector.mask(batch)
+            paused = time.process_time()
+            protector.invert(batch)
+            protector.attack(batch)
+            started += time.process_time() - paused
+            protector.score(batch)
+            times.append(time.process_time() - started)
+    return sorted(times)[1], file.tell()

@@ -1,0 +1,85 @@
+"""Seeded weights and made-up faces, for a machine with no model files and no photos. They prove a speed only."""
+
+import math
+from pathlib import Path
+from unittest.mock import patch
+
+import cv2
+import numpy as np
+import timm
+import torch
+from torch import Tensor
+
+from agefm_core.attacker import Attacker, method_for
+from agefm_core.faces.detection import Detection
+from agefm_core.faces.geometry import crop, frame_of
+from agefm_core.methods.subject import Subject, Target
+from agefm_core.models import weights
+from agefm_core.models.packs import pack_for
+from agefm_core.networks import facenet, hfgi
+from agefm_core.networks.checkpoint import Checkpoint, frozen
+from agefm_core.options import Options
+from agefm_core.panel import Panel
+
+_SIDE = 512
+_FACE = Detection(
+    np.float32([176, 150, 336, 360]),
+    1.0,
+    np.float32([[220, 230], [292, 230], [256, 272], [228, 312], [284, 312]]),
+    np.float32([[308, 230], [276, 232], [204, 230], [236, 232], [256, 286]]),
+)
+
+
+def _take(_: Checkpoint, key: str, *shape: int) -> Tensor:
+    return (
+        torch.ones(shape) if key.endswith("running_var") else torch.randn(shape) / math.prod(shape[1:] or (4,)) ** 0.5
+    )
+
+
+def _hfgi(_: Path, consults: bool) -> hfgi.Hfgi:
+    parts = {
+        f"{part}.any.num_batches_tracked": torch.zeros(()) for part in ("encoder", "decoder", "grid_align", "residue")
+    }
+    return hfgi.Hfgi(parts, torch.zeros(512), consults).eval()
+
+
+def use_seeded_weights() -> None:
+    """For the rest of the process. dlib's network arrives with the install, and stays as it is."""
+    torch.manual_seed(0)
+    replacements = {
+        "networks.checkpoint.Checkpoint.take": _take,
+        "networks.facenet.load": lambda _: facenet.from_state({}),
+        "networks.edgeface._load": lambda _, __, name: frozen(timm.create_model(name, num_classes=512)),
+        "networks.hfgi.load": _hfgi,
+        "attacker.load_hair_parser": lambda *_: lambda canvas: np.ones(canvas.shape[:2], bool),
+        "attacker.attribute_offset": lambda *_: None,
+    }
+    for module in ("facenet", "mobilefacenet", "taef2", "ir_resnet", "mobileface"):
+        replacements[f"networks.{module}.read_state"] = lambda _: {}
+    for module in ("recogniser", "generator", "stylegan_generator"):
+        replacements[f"models.{module}.locate"] = lambda file: weights.locate(file) if file.package else Path()
+    for name, replacement in replacements.items():
+        patch(f"agefm_core.{name}", replacement).start()
+
+
+def lenient_attacker(options: Options, device: str) -> Attacker:
+    """Passes every face at its first attempt, since a seeded model's verdict means nothing."""
+    pack = pack_for(options.model_copy(update={"thresholds": dict.fromkeys(pack_for(options).roles, 2)}))
+    return Attacker(options, method_for(options), Panel(pack.recognisers, pack.roles, {}, "aligned", device), device)
+
+
+def made_up_faces(attacker: Attacker, count: int) -> list[Subject]:
+    random, canvas, panel = np.random.default_rng(0), attacker.method.canvas, attacker.panel
+    photos = [cv2.resize(random.integers(256, size=(48, 48, 3), dtype=np.uint8), (_SIDE, _SIDE)) for _ in range(count)]
+    embedded = panel.embed([panel.crops(photo, _FACE) for photo in photos])
+    frame, subjects = frame_of(_FACE, canvas.alignment), []
+    for index, (photo, original) in enumerate(zip(photos, embedded, strict=True)):
+        pixels = crop(photo, frame, canvas.size)
+        subject = Subject(
+            _FACE, frame, pixels, pixels, [], (_SIDE, _SIDE), index, original, panel.limits(original, None)
+        )
+        subject.target = Target("made up", embedded[index - 1])
+        if side := attacker.generator and attacker.generator.spec.ffhq_size:
+            subject.ffhq_crop = crop(photo, frame_of(_FACE, "ffhq"), side)
+        subjects.append(subject)
+    return subjects

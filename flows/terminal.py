@@ -1,0 +1,6 @@
+"""Text that is safe to print."""
+
+
+def printable(line: str) -> str:
+    """A file name must not be able to send commands to the terminal."""
+    return "".join(letter if letter.isprintable() else "?" for letter in line)
