@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from agefm.schemas.outcome import Entry
 
 USUAL_PHOTOS = 16
+FULL_PHOTOS = 32  # enough that the few faces which need another attempt still make a batch
 MOST_PHOTOS = 1024
 MOST_BYTES = 1 << 30
 _SHARDS_IN_A_BIG_RUN = 400
@@ -22,7 +23,7 @@ class Shard:
 
 
 def photos_per_shard(total: int) -> int:
-    return min(max(USUAL_PHOTOS, math.ceil(total / _SHARDS_IN_A_BIG_RUN)), MOST_PHOTOS)
+    return min(max(FULL_PHOTOS, math.ceil(total / _SHARDS_IN_A_BIG_RUN)), MOST_PHOTOS)
 
 
 class Shards:

@@ -14,7 +14,7 @@ from agefm.infra import shipping
 from agefm.infra.bench import Bench
 from agefm.infra.halving import is_out_of_memory
 from agefm.infra.relay import GpuError
-from agefm.infra.shards import MOST_PHOTOS, USUAL_PHOTOS
+from agefm.infra.shards import FULL_PHOTOS, MOST_PHOTOS
 from agefm.infra.storage.base import Listed, Storage, Unreachable
 from agefm_core.errors import UsageError
 from agefm_core.models.packs import files_for
@@ -172,7 +172,7 @@ class Worker(Actor):
     @property
     def photos_a_call(self) -> int:
         """Few enough that a hang is noticed soon and has few suspects, and enough to fill a batch."""
-        return _PHOTOS_A_CALL_WITH_GPU if self._has_gpu or self.model else USUAL_PHOTOS
+        return _PHOTOS_A_CALL_WITH_GPU if self._has_gpu or self.model else FULL_PHOTOS
 
     def load(self, options: Options, target: bytes | None, experiment: Mapping[str, Any] | None = None) -> None:
         try:

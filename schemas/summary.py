@@ -94,7 +94,7 @@ class Summary(BaseModel):
 
     @property
     def ok(self) -> bool:
-        closing_steps = filter(None, (self.facepp, self.checked))
+        closing_steps = [step for step in (self.facepp, self.checked) if step]
         return self.state == "finished" and not self.statuses["failed"] and all(step.ok for step in closing_steps)
 
     @property

@@ -12,7 +12,7 @@ CANVAS = Canvas("face", 128, roundness=3, feather=0.2, as_light=True)
 GENERATOR_SIZE = 96
 UNIT_ALLOWANCE = 0.038  # the SSIM that a budget of 1 may cost
 VIEWS = Views(zoom=0.04, turn=0.04, shift=0.03, mirror=True, softening=0.7)
-# A face that has failed three times is seldom aligned the same way twice.
+# A face that has failed twice is seldom aligned the same way twice.
 WIDE_VIEWS = Views(zoom=0.1, turn=0.12, shift=0.08, softening=0.7)
 
 
@@ -24,7 +24,7 @@ class Ladder(NamedTuple):
 
 LADDERS: dict[Strength, Ladder] = {
     "subtle": Ladder((0.6, 0.8, 1.05, 1.4, 1.9), margin=0.03, towards_target=0.5),
-    "balanced": Ladder((1, 1.25, 1.6, 2.1, 2.7), margin=0.15, towards_target=0.7),
+    "balanced": Ladder((1, 1.25, 1.7, 2.2, 2.7), margin=0.15, towards_target=0.7),
     "strong": Ladder((1.6, 1.9, 2.2, 2.5, 2.9), margin=0.2, towards_target=1.0),
 }
 
@@ -40,7 +40,7 @@ def age_plus(strength: Strength, has_generator: bool) -> Method:
     plans = (
         (12, 0.55, (1, 4, 8), CheckObjective(pull, 1, VIEWS, thrifty=True)),
         (3, 0.3, (), CheckObjective(pull, 1, VIEWS)),
-        (3, 0.3, (0,), CheckObjective(pull * 0.7, 1, VIEWS)),
+        (4, 0.35, (0,), CheckObjective(pull * 0.7, 1, WIDE_VIEWS)),
         (4, 0.4, (1,), CheckObjective(pull * 0.4, 1, WIDE_VIEWS)),
         (6, 0.4, (1,), CheckObjective(0, 1, WIDE_VIEWS)),  # hiding the owner is now all that counts
     )

@@ -4,6 +4,7 @@ from functools import cache
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 SSIM_WINDOW = 7
 SSIM_CONTRAST_FLOOR = 0.03**2
@@ -34,6 +35,18 @@ def _filter(size: int, device: torch.device, sigma: float | None) -> Tensor:
 def blur(images: Tensor, sigma: float | None = None) -> Tensor:
     """A Gaussian blur or, without `sigma`, the mean over SSIM's window."""
     weights = _filter(images.shape[-1], images.device, sigma)
+    return weights @ images @ weights.T
+
+
+@cache
+def _bicubic(side: int, size: int, device: torch.device) -> Tensor:
+    return functional.interpolate(torch.eye(side)[None, None], (size, side), mode="bicubic")[0, 0].to(device)
+
+
+def enlarged(images: Tensor, size: int) -> Tensor:
+    if images.shape[-1] == size:
+        return images
+    weights = _bicubic(images.shape[-1], size, images.device)
     return weights @ images @ weights.T
 
 

@@ -5,16 +5,11 @@ from typing import ClassVar, Literal
 
 import torch
 from torch import Tensor
-from torch.nn import functional
 
-from agefm_core.methods.filters import brightness
+from agefm_core.methods.filters import brightness, enlarged
 from agefm_core.methods.scene import Scene
 
 MaskKind = Literal["none", "texture", "hair", "contrast"]
-
-
-def _enlarge(field: Tensor, size: int) -> Tensor:
-    return field if field.shape[-1] == size else functional.interpolate(field, size, mode="bicubic")
 
 
 @dataclass(frozen=True)
@@ -61,7 +56,7 @@ class Latent(Part):
         code = scene.latent + value * self.budget
         if scene.attribute is not None:
             code = code + ramp * scene.attribute
-        change = _enlarge(scene.on_canvas(scene.decoded(code) - scene.reconstruction), scene.size)
+        change = enlarged(scene.on_canvas(scene.decoded(code) - scene.reconstruction), scene.size)
         return torch.lerp(brightness(change) * scene.tint, change, self.colour * scene.colourful)
 
 
@@ -76,7 +71,7 @@ class Shading(Part):
         return 1, self.cells, self.cells
 
     def field(self, value: Tensor, scene: Scene, ramp: float) -> Tensor:
-        return _enlarge(value, scene.size) * self.budget * scene.mask * scene.tint
+        return enlarged(value, scene.size) * self.budget * scene.mask * scene.tint
 
 
 @dataclass(frozen=True)
@@ -90,4 +85,4 @@ class Warp(Part):
         return 2, self.cells, self.cells
 
     def field(self, value: Tensor, scene: Scene, ramp: float) -> Tensor:
-        return _enlarge(value, scene.size) * (self.budget * 2 / scene.size)
+        return enlarged(value, scene.size) * (self.budget * 2 / scene.size)

@@ -28,7 +28,7 @@ from benchmarks.speed import seeded
 from benchmarks.speed.meter import Meter, Reading
 
 CORES = len(os.sched_getaffinity(0))
-_PHOTOS_AT_A_TIME = 64
+_PHOTOS_AT_A_TIME = 32
 
 
 @dataclass(frozen=True)
@@ -133,16 +133,15 @@ def _large_photo(portrait: Path) -> tuple[float, int]:
     grain = random.normal(0, 4, (3000, 4000, 1))  # makes the file as heavy as a camera's
     Image.fromarray((scenery + grain).clip(0, 255).astype(np.uint8)).save(file, "JPEG", quality=92)
     protector, times = Protector(Options()), []
-    with patch.object(protector.attacker, "can_try_again", lambda _: False):
-        for _ in range(3):
-            started = time.process_time()
-            batch = protector.align([("large.jpg", file.getvalue())])
-            protector.parse(batch)
-            protector.mask(batch)
-            paused = time.process_time()
-            protector.invert(batch)
-            protector.attack(batch)
-            started += time.process_time() - paused
-            protector.score(batch)
-            times.append(time.process_time() - started)
+    for _ in range(3):
+        started = time.process_time()
+        batch = protector.align([("large.jpg", file.getvalue())])
+        protector.parse(batch)
+        protector.mask(batch)
+        paused = time.process_time()
+        protector.invert(batch)
+        protector.attack(batch)
+        started += time.process_time() - paused
+        protector.score(batch)
+        times.append(time.process_time() - started)
     return sorted(times)[1], file.tell()

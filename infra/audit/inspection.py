@@ -85,7 +85,7 @@ class Inspection:
         if size <= _MOST_BYTES_AT_ONCE:  # one request on S3, where a stream takes two
             return hashlib.sha256(self._storage.read(name)).hexdigest()
         with self._storage.open(name) as stream:
-            return hashlib.file_digest(stream, "sha256").hexdigest()  # type: ignore[call-overload]
+            return hashlib.file_digest(stream, "sha256").hexdigest()
 
     def _dead_commits(self) -> set[Listed]:
         return open_commits(self._storage) if self._has_lock else await_commits(self._storage)

@@ -12,7 +12,7 @@ def test_an_onnx_model_has_the_role_that_the_settings_give_it(model_dir):
         assert [(score.recogniser, score.role) for score in face.scores] == [("dlib", "surrogate"), ("mine", role)]
         return result.status, face.scores[1].original_similarity
 
-    limit = 0.25
+    limit = 0.1
     (ignored, unguided), (passed, guided) = protect("held_out"), protect("surrogate")
     assert ignored == passed == "protected"
     assert guided < limit < unguided

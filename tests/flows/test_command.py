@@ -82,10 +82,22 @@ def test_a_killed_command_leaves_no_process_and_the_next_one_goes_on(tmp_path, c
         run = max(client.read_flow_runs(), key=lambda run: run.created)
         for _ in range(60):  # the server records task runs in the background
             tasks = client.read_task_runs(flow_run_filter=FlowRunFilter(id={"any_": [run.id]}))
-            if len(done := {task.task_key.split("-")[0]: task for task in tasks if task.state.is_completed()}) == 10:
+            if len(done := {task.task_key.split("-")[0]: task for task in tasks if task.state.is_completed()}) == 11:
                 break
             time.sleep(0.5)
-    assert done.keys() == {"plan", "tidy", "align", "parse", "mask", "invert", "attack", "score", "commit", "fid"}
+    assert done.keys() - {"closing_checks"} == {
+        "plan",
+        "tidy",
+        "align",
+        "parse",
+        "mask",
+        "invert",
+        "attack",
+        "score",
+        "commit",
+        "fid",
+    }
+    assert "closing_checks" in done
     assert [source.id for source in done["attack"].task_inputs["step"]] == [done["invert"].id]
 
 

@@ -14,8 +14,8 @@ def sizes(total, workers, file_size=1):
 
 
 def test_shards_taper_so_that_workers_end_together():
-    assert sizes(100, workers=2) == [16, 16, 16, 16, 12, 8, 6, 4, 2, 2, 2]
-    assert sizes(20, workers=1) == [16, 4]
+    assert sizes(100, workers=2) == [32, 23, 15, 10, 7, 5, 3, 2, 2, 1]
+    assert sizes(40, workers=1) == [32, 8]
 
 
 def test_shards_are_bounded_by_bytes():
