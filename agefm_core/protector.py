@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
+import numpy as np
+
 from agefm_core.attacker import Attacker, method_for
 from agefm_core.batch import Batch, Job
 from agefm_core.errors import NotAStillPhoto, PhotoError
@@ -77,13 +79,18 @@ class Protector:
 
     def score(self, batch: Batch) -> list[PhotoResult]:
         """Saves each photo and judges the saved bytes. Faces that fail are attacked again, and the photo saved anew."""
+        crops: dict[Subject, Crops] = {}
+        saved: dict[Subject, Embeddings] = {}
         while waiting := [job for job in batch.jobs if job.result is None]:
             copies: dict[Job, SavedCopy] = {}
             for job in waiting:
                 with _failing_alone(job):
                     copies[job] = save(job, self.options.format, self.finder, self.panel)
-            crops = {subject: crop for copy in copies.values() for subject, crop in copy.crops.items()}
-            saved = dict(zip(crops, self.panel.embed(list(crops.values())), strict=True))
+            # In a crowd, most faces read back from a later copy exactly as they did from the last.
+            seen = (face for copy in copies.values() for face in copy.crops.items())
+            new = {subject: now for subject, now in seen if subject not in crops or _differ(crops[subject], now)}
+            crops |= new
+            saved |= zip(new, self.panel.embed(list(new.values())), strict=True)
             self.attacker.attack([subject for job, copy in copies.items() for subject in self._judge(job, copy, saved)])
         return [job.result for job in batch.jobs if job.result]
 
@@ -110,6 +117,10 @@ class Protector:
         for stage in (self.attacker.parse, self.attacker.mask, self.attacker.invert):
             stage(subjects)
         return subjects
+
+
+def _differ(first: Crops, second: Crops) -> bool:
+    return not all(np.array_equal(first[name], second[name]) for name in first)
 
 
 @contextmanager

@@ -74,7 +74,7 @@ def write_heic(draft: Draft) -> bytes:
         icc_profile=metadata.icc,
         exif=metadata.exif() or None,
         tile_size=_HEIC_TILE if max(draft.size) > 2 * _HEIC_TILE else 0,
-        enc_params={"preset": "superfast", "x265:pools": "none", "x265:frame-threads": "1"},
+        enc_params={"preset": "ultrafast", "x265:pools": "none", "x265:frame-threads": "1"},
         **options,
     )
     return file.getvalue()
