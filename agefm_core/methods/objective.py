@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import groupby
 
 import torch
 from torch import Tensor
@@ -61,22 +62,30 @@ class Objective:
     ) -> Tensor:
         image = image.detach().requires_grad_()
         total = torch.zeros_like(image)
-        for surrogate in surrogates:
-            originals, targets = scene.originals[surrogate.name], scene.targets.get(surrogate.name)
-            loss = self.loss(surrogate, self.seen(scene, image, surrogate, random), originals, targets)
-            total += torch.autograd.grad(loss.sum(), image)[0]
+
+        def crop_of(surrogate: Recogniser) -> object:
+            """Undistorted crops can be shared, and taking one from a large canvas is not cheap."""
+            return (surrogate.alignment(scene.protocol), surrogate.spec.size) if self.views == Views() else surrogate
+
+        for _, alike in groupby(surrogates, crop_of):
+            sharing = list(alike)
+            crop = self.view(scene, image, sharing[0], random)
+            losses = (
+                self.loss(one, one(crop), scene.originals[one.name], scene.targets.get(one.name)) for one in sharing
+            )
+            total += torch.autograd.grad([loss.sum() for loss in losses], image)[0]
         return total
 
     def sparse(self, surrogates: Sequence[RecogniserSpec]) -> list[RecogniserSpec]:
         """Those that guide only some of the steps."""
         return []
 
-    def seen(
+    def view(
         self, scene: Scene, image: Tensor, surrogate: Recogniser, random: torch.Generator, count: int = 0
     ) -> Tensor:
-        """The surrogate's embeddings of a random view."""
+        """The surrogate's crop, randomly distorted."""
         view = self.views.draw(random, count).to(scene.device)
-        return surrogate(scene.crop_for(surrogate, self.views.soften(image, random), view))
+        return scene.crop_for(surrogate, self.views.soften(image, random), view)
 
 
 @dataclass(frozen=True)
@@ -101,7 +110,7 @@ class CheckObjective(Objective):
                 if (steps_left + sparse.index(surrogate.spec)) % _SPARSE_PERIOD:
                     continue
                 say *= _SPARSE_SAY
-            embeddings = self.seen(scene, image, surrogate, random, steps_left + index)
+            embeddings = surrogate(self.view(scene, image, surrogate, random, steps_left + index))
             originals, targets = scene.originals[surrogate.name], scene.targets.get(surrogate.name)
             excess = surrogate.similarity(embeddings.detach(), originals) - scene.limits[surrogate.name]
             urgency = (1 + _URGENCY * excess / surrogate.spec.span).clamp(0.5, 2)

@@ -22,7 +22,7 @@ class Generator:
 
     def __init__(self, spec: GeneratorSpec, device: str) -> None:
         self.spec, self.device = spec, torch.device(device)
-        self.faces_per_pass = faces_per_pass(self.device)
+        self.faces_per_pass = 8 if self.device.type == "cpu" else faces_per_pass(self.device)  # its features are large
 
     @torch.no_grad()
     def encode(self, crops: Sequence[Pixels]) -> Tensor:

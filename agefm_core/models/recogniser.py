@@ -25,7 +25,7 @@ def default_device() -> str:
 
 def faces_per_pass(device: torch.device) -> int:
     """Small batches stay in a CPU's cache; a GPU needs large ones."""
-    return 8 if device.type == "cpu" else 128
+    return 16 if device.type == "cpu" else 128
 
 
 def to_tensor(crops: Sequence[Pixels], device: torch.device) -> Tensor:

@@ -44,7 +44,7 @@ def main() -> None:
     parser.add_argument("photos", nargs="?", type=Path, help="a folder of JPEGs; without it, seeded weights are timed")
     parser.add_argument("--count", type=int, default=500, help="photos for the default method")
     parser.add_argument(
-        "--few", type=int, default=16, help="photos for the paper's methods; a quarter for the baseline"
+        "--few", type=int, default=32, help="photos for the paper's methods; a quarter for the baseline"
     )
     parser.add_argument("--pack", choices=("standard", "paper"), default="standard")
     parser.add_argument("--core-only", action="store_true", help="leave out the rows that need Prefect and Ray")
