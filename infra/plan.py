@@ -70,7 +70,6 @@ class Plan:
         self.total = self._count("FROM source WHERE wanted")
         self.to_do = self.total - self._count("FROM done")
         self.to_open = self.to_do and self._count(f"{_TO_DO} AND verdict IS NULL")  # the queued ones included
-        self.to_redo = sum(1 for _ in self.queued())
         self.gone = self._count(f"FROM gone JOIN row USING (path) WHERE {_INTACT}")
 
     @property
@@ -92,7 +91,7 @@ class Plan:
             yield Entry(path, size, version, verdict and pickle.loads(verdict))
 
     def queued(self) -> Iterator[Entry]:
-        """The `to_redo` photos that need `second_try.stronger` options, each with its `flag`."""
+        """The photos that need `second_try.stronger` options, each with its `flag`."""
         query = """SELECT path, size, version, is_repeat FROM flagged CROSS JOIN source USING (path)
             WHERE wanted AND verdict IS NULL AND path NOT IN done ORDER BY path"""
         for path, size, version, is_repeat in self._db.execute(query):

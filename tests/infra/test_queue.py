@@ -25,7 +25,7 @@ def test_a_queued_photo_is_done_again_once_and_withheld_if_it_still_matches(root
         "mended": ("other",),
         "stubborn": ("other",),
     }
-    assert (plan.to_open, plan.to_redo, list(plan.entries(to_open=True))) == (2, 2, [])
+    assert (plan.to_open, len(list(plan.queued())), list(plan.entries(to_open=True))) == (2, 2, [])
 
     assert run(root) == {"mended", "stubborn"}
     assert not list(queued(dest))
