@@ -1,4 +1,4 @@
-"""An archive of three shards, and what a disturbed run of it has to have in common with an undisturbed one."""
+"""An archive of two shards, and what a disturbed run of it has to have in common with an undisturbed one."""
 
 from tests.flows.photos import photo
 from tests.infra.results import consistent, rows

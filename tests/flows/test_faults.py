@@ -73,7 +73,7 @@ def test_prefect_sees_the_first_shards_by_stage_the_rest_in_groups_and_the_summa
             time.sleep(0.5)
         artifacts = [each for each in client.read_artifacts() if each.flow_run_id == flow_run]
     assert (kinds.count("attack"), kinds.count("shard_group")) == (1, 1)
-    assert len(set(pq.read_table(next(dest.glob("runs/*/history.parquet")))["shard"].to_pylist())) == 3
+    assert len(set(pq.read_table(next(dest.glob("runs/*/history.parquet")))["shard"].to_pylist())) == 2
     assert [(each.key, each.data.split()[:2]) for each in artifacts] == [("agefm-summary", ["39", "files"])]
 
 
