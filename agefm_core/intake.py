@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from agefm_core.batch import Job
 from agefm_core.errors import NotAStillPhoto, PhotoError
 from agefm_core.experiment import central_face
-from agefm_core.faces.detection import Detection
+from agefm_core.faces.detection import SMALLEST_FACE, Detection
 from agefm_core.faces.ffhq import ffhq_crop
 from agefm_core.faces.geometry import ARCFACE_SIZE, crop, frame_of
 from agefm_core.methods.method import Canvas
@@ -18,7 +18,7 @@ from agefm_core.request import load_finder
 from agefm_core.targets import Targets
 
 MAX_FACES = 500
-SMALLEST_FACE, SMALLEST_CLEAR_FACE = 7, 20  # pixels; see benchmarks/poor_faces.py
+SMALLEST_CLEAR_FACE = 20  # pixels; see benchmarks/poor_faces.py
 _DRAWN_FACE_CONFIDENCE = 0.85  # above what the outline of a cut-out head gets
 
 

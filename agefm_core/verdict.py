@@ -1,7 +1,7 @@
 """From a saved copy to the status of each face and of the photo."""
 
 from agefm_core.batch import Job
-from agefm_core.faces.detection import Detection
+from agefm_core.faces.detection import box_of
 from agefm_core.methods.method import Method
 from agefm_core.methods.subject import Embeddings, Subject
 from agefm_core.metrics.look import psnr, ssim
@@ -13,13 +13,8 @@ from agefm_core.results import FaceResult, PhotoResult
 from agefm_core.saving import SavedCopy
 
 
-def _box(face: Detection) -> tuple[float, float, float, float]:
-    left, top, right, bottom = map(float, face.box)
-    return left, top, right, bottom
-
-
 def _too_small(job: Job) -> list[FaceResult]:
-    return [FaceResult(_box(face), face.confidence, "too_small") for face in job.too_small]
+    return [FaceResult(box_of(face), face.confidence, "too_small") for face in job.too_small]
 
 
 def face_results(
@@ -30,7 +25,7 @@ def face_results(
         face, covered = subject.detection, subject in job.covered
         scores = () if covered else panel.scores(subject, saved[subject])
         results[subject] = FaceResult(
-            _box(face),
+            box_of(face),
             face.confidence,
             "covered" if covered else status_of(scores),
             attempts=subject.attempts,

@@ -6,7 +6,8 @@ from functools import cache, cached_property, partial
 from agefm.infra.facepp_replies import Picture
 from agefm_core.arrays import Pixels
 from agefm_core.errors import PhotoError
-from agefm_core.evaluation.uploads import box_of, upload_crop
+from agefm_core.evaluation.uploads import upload_crop
+from agefm_core.faces.detection import box_of
 from agefm_core.models.decoys import decoy_photos
 from agefm_core.models.packs import Pack
 from agefm_core.photos.decode import decode

@@ -24,7 +24,8 @@ from agefm.schemas.outcome import Entry
 from agefm.schemas.rows import Row
 from agefm.tasks.stages import plain_task
 from agefm_core.arrays import Pixels
-from agefm_core.evaluation.uploads import Box, upload_crop
+from agefm_core.evaluation.uploads import upload_crop
+from agefm_core.faces.detection import Box
 from agefm_core.models.packs import pack_for
 
 _PHOTO = ("path", "status", "settings_key", "output_path", "source_sha256", "output_sha256", "run_id")

@@ -15,8 +15,9 @@ from agefm_core.arrays import Pixels
 from agefm_core.errors import PhotoError
 from agefm_core.evaluation.figures import UNUSABLE
 from agefm_core.evaluation.scoring import Row
-from agefm_core.evaluation.uploads import Box, box_of, upload_crop
+from agefm_core.evaluation.uploads import upload_crop
 from agefm_core.experiment import central_face
+from agefm_core.faces.detection import Box, box_of
 from agefm_core.intake import SMALLEST_FACE
 from agefm_core.photos.decode import decode
 from agefm_core.request import load_finder

@@ -7,8 +7,7 @@ import numpy as np
 from agefm_core.arrays import Pixels
 from agefm_core.evaluation.reader import Crops, Portrait, Specs, crops_of, embed
 from agefm_core.evaluation.similarity import similarities
-from agefm_core.evaluation.uploads import Box
-from agefm_core.faces.detection import Detection
+from agefm_core.faces.detection import Box, Detection
 from agefm_core.faces.search import FaceFinder
 
 CropPair = tuple[Crops, ...]  # before and after

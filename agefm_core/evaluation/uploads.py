@@ -7,21 +7,14 @@ import numpy as np
 from PIL import Image
 
 from agefm_core.arrays import Pixels
-from agefm_core.faces.detection import Detection
+from agefm_core.faces.detection import Box
 from agefm_core.faces.geometry import crop, square_to_pixels, transform
 from agefm_core.photos.photo import COVER_GREY
-
-Box = tuple[float, float, float, float]  # left, top, right, bottom
 
 _AROUND = 1.7  # the crop's side, in the face's longer sides
 _SIDES = (400, 560)  # pixels: the face gets the 150 that Face++ asks for, and two crops stay far below its 2 MB
 _COVER_MARGIN = 0.15  # a detector's box cuts off ears, forehead and chin
 _MOST_HIDDEN = 0.25
-
-
-def box_of(face: Detection) -> Box:
-    left, top, right, bottom = map(float, face.box)
-    return left, top, right, bottom
 
 
 def upload_crop(rgb: Pixels, box: Box, others: Sequence[Box]) -> bytes | None:

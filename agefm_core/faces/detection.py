@@ -4,6 +4,9 @@ from dataclasses import dataclass
 
 from agefm_core.arrays import Floats
 
+Box = tuple[float, float, float, float]  # left, top, right, bottom
+SMALLEST_FACE = 7  # pixels; see benchmarks/poor_faces.py
+
 
 @dataclass(frozen=True, eq=False)
 class Detection:
@@ -22,3 +25,8 @@ class Detection:
         """The side, in pixels, of a square as large as the box."""
         width, height = self.box[2:] - self.box[:2]
         return float(width * height) ** 0.5
+
+
+def box_of(face: Detection) -> Box:
+    left, top, right, bottom = map(float, face.box)
+    return left, top, right, bottom

@@ -7,8 +7,8 @@ import numpy as np
 from agefm.infra.audit.recipes import Recipes
 from agefm.infra.batch import Batch, Mask, Rows
 from agefm.schemas.audit import Finding
+from agefm_core.faces.detection import SMALLEST_FACE
 
-SMALLEST_FACE = 7  # as in agefm_core.intake, which imports torch
 Rule = tuple[Rows, Mask, str]  # the rows that break it, and how to say so in terms of their columns
 
 
