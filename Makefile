@@ -3,13 +3,17 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/agefm-installed
 
-.PHONY: demo test lint install
+.PHONY: demo test quick lint install
 
 demo: $(INSTALLED)
 	$(BIN)/agefm demo
 
 test: $(INSTALLED)
 	$(BIN)/pytest
+
+# For work in progress: no Ray, no Prefect and no optimiser.
+quick: $(INSTALLED)
+	$(BIN)/pytest -q tests/schemas tests/flows tests/infra tests/core/photos tests/core/metrics
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check

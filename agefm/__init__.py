@@ -28,10 +28,10 @@ def protect(
     **settings: Any,
 ) -> "Summary":
     """Runs the flow as `agefm protect` does. The keywords are those of the settings file, and win over it."""
-    from agefm.flows.launch import launch
+    from agefm.flows.launch import launch_protection
     from agefm.schemas.settings import Settings
 
-    return launch(str(source), str(dest), Settings.load(config, **settings), show_progress)
+    return launch_protection(str(source), str(dest), Settings.load(config, **settings), show_progress)
 
 
 def protect_image(
@@ -41,10 +41,11 @@ def protect_image(
 
     If the result's `status` is "protected", its `data` is the checked file. Save those bytes as they are.
     """
-    from agefm.infra.request import as_usage_error, fetch_missing
+    from agefm.infra.jobs.downloads import fetch_missing
+    from agefm.schemas.errors import as_usage_error
     from agefm.schemas.settings import Settings
     from agefm_core.models.packs import files_for
-    from agefm_core.protector import Protector
+    from agefm_core.pipeline.protector import Protector
 
     def content(file: bytes | str | Path) -> bytes:
         with as_usage_error():

@@ -34,9 +34,9 @@ class Options(BaseModel):
     recognisers: dict[choices.RecogniserName, choices.RecogniserChoice] = {}
     calibrated: dict[str, choices.Calibrated] = {}  # by recogniser, from `agefm models calibrate`
 
-    @field_validator("recognisers", "calibrated", mode="before")
+    @field_validator("attributes", "thresholds", "recognisers", "calibrated", mode="before")
     @classmethod
-    def _recognisers_in_any_case(cls, table: object) -> object:
+    def _names_in_any_case(cls, table: object) -> object:
         return choices.distinct_keys(table)
 
     @field_validator("directions")

@@ -1,8 +1,9 @@
 """What the check found for a photo, each of its faces and each recogniser."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
+Row = dict[str, Any]  # of a table
 Status = Literal["protected", "weak", "no_face", "skipped", "failed"]
 FaceStatus = Literal["protected", "indistinct", "weak", "covered", "too_small"]
 Role = Literal["surrogate", "checker", "held_out"]

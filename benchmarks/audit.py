@@ -14,8 +14,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from agefm.infra.destination import Destination
-from agefm.infra.manifest import parquet_bytes
+from agefm.infra.dest.destination import Destination
+from agefm.infra.storage.parquet import parquet_bytes
 from agefm.schemas.manifest import TABLES
 
 SAMPLE = Path(__file__).parents[1] / "tests/schemas/format-1/result"

@@ -18,8 +18,8 @@ from PIL import Image, ImageOps
 
 from agefm_core.arrays import Pixels
 from agefm_core.faces import dlib_faces, yunet
+from agefm_core.faces.candidate import Candidate
 from agefm_core.faces.search import FaceFinder
-from agefm_core.faces.sighting import Sighting
 from agefm_core.faces.views import Points
 from agefm_core.models import catalogue
 from agefm_core.models.weights import locate
@@ -87,7 +87,7 @@ def count_found(finder: FaceFinder, scenes: Iterable[Scene]) -> tuple[int, int, 
     """Labelled faces found, labelled faces, and other detections. A detection counts for one label at most."""
     found = labelled = others = 0
     for scene in scenes:
-        left = [Sighting.of(face) for face in finder.find(scene.rgb)]
+        left = [Candidate.of(face) for face in finder.find(scene.rgb)]
         for centre, size in zip(scene.centres, scene.sizes, strict=True):
             near = [face for face in left if abs(face.centre - centre) < size / 2 and 0.5 < face.size / size < 2]
             if near:

@@ -12,7 +12,7 @@ import numpy as np
 from PIL import Image
 
 from agefm_core.options import Options
-from agefm_core.protector import Protector
+from agefm_core.pipeline.protector import Protector
 from agefm_core.samples import sample_path
 
 HUGE_PHOTOS = 4

@@ -7,8 +7,8 @@ import time
 
 import pyarrow as pa
 
-from agefm.infra.archive_sample import ArchiveSample
-from agefm.infra.manifest import Manifest
+from agefm.infra.dest.manifest import Manifest
+from agefm.infra.jobs.nightly.sample import ArchiveSample
 from agefm.infra.storage import open_storage
 from agefm.schemas.manifest import TABLES
 from agefm_core.models.packs import PACKS

@@ -17,13 +17,13 @@ import numpy as np
 from PIL import Image
 
 from agefm_core.arrays import Pixels
-from agefm_core.experiment import Experiment, central_face
 from agefm_core.faces.detection import Detection
 from agefm_core.models.recogniser import load_recogniser
 from agefm_core.models.specs import RECOGNISERS
 from agefm_core.options import Options
 from agefm_core.photos.decode import decode
-from agefm_core.protector import Protector
+from agefm_core.pipeline.experiment import Experiment, central_face
+from agefm_core.pipeline.protector import Protector
 
 PEOPLE = 30
 HELD_OUT = "edgeface-xxs"

@@ -5,8 +5,8 @@ from dataclasses import replace
 import torch
 
 from agefm_core.models.recogniser import load_recogniser
+from agefm_core.models.sanity_check import gap
 from agefm_core.models.specs import RECOGNISERS
-from agefm_core.models.trial import gap
 
 NAMES = ("mobilefacenet", "facenet", "edgeface-xxs")
 MISTAKES: dict[str, dict] = {

@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 import psutil
 
-from agefm.infra.manifest import Manifest
+from agefm.infra.dest.manifest import Manifest
 from agefm.infra.storage import open_storage
 
 SLICES = 10

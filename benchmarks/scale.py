@@ -75,8 +75,8 @@ def drive(source: str, dest: str) -> None:
 
     import agefm
     from agefm.flows import protect
-    from agefm.infra.worker import Worker
-    from agefm.tasks.fid import FidSample
+    from agefm.infra.executor.handles import Worker
+    from agefm.infra.jobs.protect.fid import FidSample
 
     figures: dict[str, Any] = {"tasks": 0}
 
@@ -90,7 +90,7 @@ def drive(source: str, dest: str) -> None:
         return run
 
     def load(worker: Worker, *_: object) -> None:
-        worker.call(lambda bench: setattr(bench, "protector", StandIn()))
+        worker.call(lambda actor: setattr(actor, "protector", StandIn()))
 
     def counted(engine: Any, *args: Any, real: Any = SyncTaskRunEngine.call_task_fn) -> Any:
         figures["tasks"] += 1
@@ -101,7 +101,7 @@ def drive(source: str, dest: str) -> None:
         patch.object(FidSample, "wants", return_value=False),
         patch.object(SyncTaskRunEngine, "call_task_fn", counted),
         patch.object(protect, "plan", measured("plan", protect.plan)),
-        patch.object(protect, "protect_photos", measured("commit", protect.protect_photos)),
+        patch.object(protect, "for_each_shard", measured("commit", protect.for_each_shard)),
     ):
         summary = agefm.protect(source, dest)
     print(json.dumps(figures | summary.model_dump(include={"processed", "unchanged"})))

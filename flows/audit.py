@@ -2,8 +2,8 @@
 
 from prefect import flow, get_run_logger
 
-from agefm.flows.audit_text import audit_text
-from agefm.infra import names
+from agefm.flows.text.audit import audit_text
+from agefm.infra.storage import names
 from agefm.schemas.audit import Audit, AuditFailed, Floors, Share
 from agefm.tasks.audit import audit
 

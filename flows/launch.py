@@ -1,56 +1,29 @@
-"""Starts the flow from a command or a script, or works out what it would do."""
+"""Starts a flow from a command or a script."""
 
-import os
-from contextlib import closing, suppress
 from datetime import UTC, datetime
-from typing import NamedTuple
+from pkgutil import resolve_name
+from typing import Any
 
-import psutil
-
-from agefm.infra import names
-from agefm.infra.capacity import capacity
-from agefm.infra.plan import Plan
-from agefm.infra.request import Request, as_usage_error
+from agefm.infra.jobs.protect.request import ProtectRequest
 from agefm.infra.services import services
+from agefm.infra.storage import names
 from agefm.schemas.settings import Settings
 from agefm.schemas.summary import Summary
-from agefm_core.errors import ModelError, UsageError
-
-CORE_SECONDS_A_PHOTO = 0.7  # with one face and the default method
+from agefm_core.errors import UsageError
 
 
-class Estimate(NamedTuple):
-    files: int
-    unchanged: int
-    to_open: int
-    gone: int
-    cores: int
-    seconds: float
-    has_models: bool
+def launch(flow: str, request: Any, addresses: list[str], settings: Settings, shown: bool = True) -> Any:
+    """`flow` is an entry point, since Prefect is slow to import. `request` is the class that checks its call."""
+    # The flow checks again for deployments. Here a wrong call is answered before any server starts.
+    request(*addresses, settings).prepare(announce=shown)
+    with services():
+        return resolve_name(flow)(*map(names.escape, addresses), settings, shown)
 
 
-def launch(source: str, dest: str, settings: Settings, show_progress: bool = False) -> Summary:
+def launch_protection(source: str, dest: str, settings: Settings, shown: bool) -> Summary:
     if deadline := settings.deadline_after(now := datetime.now(UTC)):
         if deadline <= now:
             raise UsageError(f"The deadline {settings.deadline} has passed.")
         # Fixed now, since downloads and servers take time too.
         settings = settings.model_copy(update={"deadline": deadline.isoformat()})
-    # The flow checks again for deployments. Here a wrong call is answered before any server starts.
-    Request(source, dest, settings).prepare(announce=show_progress)
-    with services():
-        from agefm.flows.protect import protect_flow  # Prefect is slow to import
-
-        return protect_flow(names.escape(source), names.escape(dest), settings, show_progress)
-
-
-def estimate(source: str, dest: str, settings: Settings) -> Estimate:
-    request = Request(source, dest, settings)
-    key = None
-    with suppress(ModelError):
-        key = request.key
-    with as_usage_error(), closing(Plan(request.source, request.dest.storage, key)) as plan:
-        machine = {"CPU": os.cpu_count() or 1, "memory": psutil.virtual_memory().available}
-        size = capacity([machine], plan.to_open, settings.workers)
-        cores = size.workers * size.threads
-        seconds = plan.to_open * CORE_SECONDS_A_PHOTO / cores
-        return Estimate(plan.total, plan.total - plan.to_do, plan.to_open, plan.gone, cores, seconds, key is not None)
+    return launch("agefm.flows.protect:protect_flow", ProtectRequest, [source, dest], settings, shown)

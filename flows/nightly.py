@@ -4,18 +4,17 @@ from datetime import UTC, datetime
 
 from prefect import flow, get_run_logger
 
-from agefm.flows.crew import Crew
-from agefm.infra import names
-from agefm.infra.archive_sample import ArchiveSample
-from agefm.infra.destination import Destination
-from agefm.infra.nightly_history import History
-from agefm.infra.nightly_request import NightlyRequest
-from agefm.infra.run_record import new_run_id
+from agefm.infra.dest import layout
+from agefm.infra.dest.run_record import new_run_id
+from agefm.infra.executor.executor import Executor
+from agefm.infra.jobs.nightly.history import NightlyHistory
+from agefm.infra.jobs.nightly.request import NightlyRequest
+from agefm.infra.jobs.nightly.sample import ArchiveSample
+from agefm.infra.storage import names
 from agefm.schemas.errors import RunStopped
 from agefm.schemas.nightly import Night, NightFailed, NightlySettings
 from agefm.schemas.outcome import Entry
-from agefm.tasks.nightly_sample import draw_sample, rescore
-from agefm.tasks.nightly_verdict import close_night
+from agefm.tasks.nightly import close_night, draw_sample, rescore
 from agefm_core.errors import UsageError
 
 
@@ -24,7 +23,7 @@ def nightly_flow(dest: str, settings: NightlySettings = NightlySettings(), show_
     """Adds a night to the history in `dest`. Raises NightFailed after that, if the night did not pass."""
     request = NightlyRequest(names.unescape(dest), settings)
     request.prepare()
-    with History(request.dest).claim():
+    with NightlyHistory(request.dest).claim():
         name, now = new_run_id(), datetime.now(UTC)
         sample = draw_sample(request, int(f"{now:%Y%m%d}") if settings.sample_seed is None else settings.sample_seed)
         _score(request, sample, show_progress)
@@ -37,10 +36,10 @@ def nightly_flow(dest: str, settings: NightlySettings = NightlySettings(), show_
 
 
 def _score(request: NightlyRequest, sample: ArchiveSample, shown: bool) -> None:
-    photos = (photo.row for photo in sample.photos.values() if photo.judges and not photo.gap)
+    photos = (photo.row for photo in sample.photos.values() if photo.unseen and not photo.gap)
     entries = [Entry(row["path"], row["source_bytes"], "") for row in photos]
-    with Crew(len(entries), request.settings, Destination(request.dest.uri), request.pack.files, shown) as crew:
-        for entry, _ in crew.attempt("Scoring", entries, rescore, request, sample):
+    with Executor(len(entries), request.settings, (request.dest, layout.MARKER), request.pack.files, shown) as executor:
+        for entry, _ in executor.attempt("Scoring", entries, rescore, request, sample):
             sample.photos[entry.path].gap = "unreadable"
 
 

@@ -1,49 +1,82 @@
 """The main job: SOURCE in, checked copies and a manifest out."""
 
+from collections.abc import Mapping
 from contextlib import closing
 from datetime import UTC, datetime
+from functools import partial
+from typing import Any
 
 from prefect import flow, get_run_logger
 from prefect.runtime import flow_run
 
-from agefm.flows.artifact import shown_in_prefect
-from agefm.infra import names
-from agefm.infra.manifest import Manifest
-from agefm.infra.request import Request
-from agefm.infra.run_record import RunRecord, new_run_id
+from agefm.flows.artifacts import ProgressArtifact, summary_artifact
+from agefm.infra.dest.committer import Committer
+from agefm.infra.dest.manifest import Manifest
+from agefm.infra.dest.refusals import stronger
+from agefm.infra.dest.run_record import RunRecord, new_run_id
+from agefm.infra.executor.shard_handle import ShardHandle
+from agefm.infra.jobs.protect.fid import FidSample
+from agefm.infra.jobs.protect.request import ProtectRequest
+from agefm.infra.jobs.protect.shards import Committed, for_each_shard
+from agefm.infra.source.listing import Source
+from agefm.infra.storage import names
 from agefm.schemas.settings import Settings
 from agefm.schemas.summary import Summary
-from agefm.tasks.closing import check
-from agefm.tasks.facepp import facepp
-from agefm.tasks.fid import FidSample, fid
-from agefm.tasks.plan import plan, tidy
-from agefm.tasks.protection import protect_photos
+from agefm.tasks.protect import ask_facepp, closing_checks, commit, fid_features, measure_fid, plan, tidy
+from agefm.tasks.stages import align, attack, invert, mask, parse, score
 from agefm_core.models.packs import pack_for
+from agefm_core.options import Options
+
+
+def run_stages(
+    shard: ShardHandle,
+    source: Source,
+    options: Options,
+    target: bytes | None,
+    experiment: Mapping[str, Any] | None = None,
+) -> ShardHandle:
+    """Leaves the shard's checked copies in its worker."""
+    shard = align(shard, source, options, target, experiment)
+    shard = parse(shard)
+    shard = mask(shard)
+    shard = invert(shard)
+    shard = attack(shard)
+    return score(shard)
+
+
+def _protect_shard(request: ProtectRequest, committer: Committer, sample: FidSample, shard: ShardHandle) -> Committed:
+    options = stronger(request.settings.options) if shard.entries[0].flag else request.settings.options
+    shard = run_stages(shard, request.source, options, request.target)
+    committed = commit(shard, committer)
+    if sample.wants(shard):
+        fid_features(shard, sample)
+    return committed
 
 
 @flow(name="agefm-protect", persist_result=False)
 def protect_flow(source: str, dest: str, settings: Settings = Settings(), show_progress: bool = False) -> Summary:  # noqa: B008
     """Protects every photo of `source` that `dest` does not already hold under these settings."""
-    request = Request(names.unescape(source), names.unescape(dest), settings)
+    request = ProtectRequest(names.unescape(source), names.unescape(dest), settings)
     request.prepare()
     record = RunRecord(request.dest.storage, summary := _new_summary(request))
     asked = {"settings": settings.model_dump(), "settings_key": request.key, "recipe": request.recipe}
     asked["roles"] = summary.roles
-    with request.dest.claim() as check_lock, shown_in_prefect(summary), record.open(asked, {"sha256": request.models}):
-        ledger = plan(request, Manifest(request.dest.storage, check_lock), summary.run_id)
-        with closing(ledger.plan):
-            tidy(ledger, record, settings.prune)
-            sample = FidSample(ledger.plan.to_open)
-            protect_photos(request, ledger, record, sample, show_progress)
-        summary.fid = fid(sample)
+    with request.dest.claim() as check_lock, summary_artifact(summary), record.open(asked, {"sha256": request.models}):
+        committer = plan(request, Manifest(request.dest.storage, check_lock), summary.run_id)
+        with closing(committer.plan):
+            tidy(committer, record, settings.prune)
+            sample = FidSample(committer.plan.to_open)
+            protect_shard = partial(_protect_shard, request, committer, sample)
+            for_each_shard(protect_shard, settings, committer, record, show_progress, ProgressArtifact().show)
+        summary.fid = measure_fid(sample)
         if settings.facepp and not record.ran_out_of_time:
-            summary.facepp = facepp(request, ledger.manifest, summary.deadline, show_progress)
-        summary.checked = check(request.dest.storage, wrote_copies=summary.processed > 0)
+            summary.facepp = ask_facepp(request, committer.manifest, summary.deadline, show_progress)
+        summary.checked = closing_checks(request.dest.storage, wrote_copies=summary.processed > 0)
     get_run_logger().info("%s: %s", summary.state, summary.statuses)
     return summary
 
 
-def _new_summary(request: Request) -> Summary:
+def _new_summary(request: ProtectRequest) -> Summary:
     now = datetime.now(UTC)
     # A scheduled run that starts late, at 06:05, must not take 06:00 to mean tomorrow. A retry counts afresh.
     scheduled = datetime.fromtimestamp(flow_run.scheduled_start_time.timestamp(), UTC)

@@ -12,7 +12,7 @@ from prefect import flow
 from agefm.flows.audit import audit_flow
 from agefm.flows.nightly import nightly_flow
 from agefm.flows.protect import protect_flow
-from agefm.flows.summary_text import summary_text
+from agefm.flows.text.summary import summary_text
 from agefm.schemas.audit import Audit, Floors
 from agefm.schemas.errors import RunStopped
 from agefm.schemas.nightly import Night, NightlySettings

@@ -2,13 +2,13 @@
 
 from prefect import flow
 
-from agefm.flows.crew import Crew
-from agefm.infra import names
-from agefm.infra.study_request import StudyRequest
-from agefm.infra.study_store import StudyStore
+from agefm.infra.executor.executor import Executor
+from agefm.infra.jobs.study.request import StudyRequest
+from agefm.infra.jobs.study.scores import CohortScorer
+from agefm.infra.jobs.study.store import StudyStore
+from agefm.infra.storage import names
 from agefm.schemas.study import StudyReport, StudySettings
-from agefm.tasks.study_results import study_results
-from agefm.tasks.study_scores import Sitters, draw_edits, read_references, score_edits
+from agefm.tasks.study import draw_edits, read_references, score_edits, study_results
 
 
 @flow(name="agefm-study", persist_result=False)
@@ -22,13 +22,13 @@ def study_flow(
     request = StudyRequest(names.unescape(dataset), names.unescape(dest), settings)
     request.prepare()
     cohorts = len(request.design.cohorts)
-    crew = Crew(len(request.photos), settings, request.dest, request.models, show_progress)
+    executor = Executor(len(request.photos), settings, request.dest.marker_file, request.models, show_progress)
     with request.dest.claim():
-        with StudyStore(request) as store, crew:
-            crew.run("Drawing edits.jpg", request.photos[:1], draw_edits, request)
+        with StudyStore(request) as store, executor:
+            executor.run("Drawing edits.jpg", request.photos[:1], draw_edits, request)
             for at in range(cohorts):
-                sitters, part = Sitters(request, store, at), f", cohort {at + 1} of {cohorts}" * (cohorts > 1)
-                if sitters.missing:
-                    crew.run(f"Reading the originals{part}", list(sitters.places), read_references, sitters)
-                    crew.run(f"Editing{part}", list(sitters.missing), score_edits, sitters, store)
+                cohort, part = CohortScorer(request, store, at), f", cohort {at + 1} of {cohorts}" * (cohorts > 1)
+                if cohort.missing:
+                    executor.run(f"Reading the originals{part}", list(cohort.places), read_references, cohort)
+                    executor.run(f"Editing{part}", list(cohort.missing), score_edits, cohort, store)
         return study_results(request, store)

@@ -4,7 +4,7 @@ import pyarrow as pa
 from pydantic import BaseModel, Field, NonNegativeInt
 
 from agefm.schemas.facepp import FaceppSummary
-from agefm.schemas.manifest import FORMAT_VERSION
+from agefm.schemas.manifest import versioned
 from agefm.schemas.settings import Settings
 from agefm_core.models.specs import Protocol
 from agefm_core.options import MethodName, Strength
@@ -30,10 +30,6 @@ class Report(BaseModel):
     dest: str
     failed: int  # files that could not be protected or read
     facepp: FaceppSummary | None = None
-
-
-def _table(**columns: pa.DataType) -> pa.Schema:
-    return pa.schema({**columns, "format_version": pa.int16()}, metadata={"agefm_format": str(FORMAT_VERSION)})
 
 
 _TEXT, _NUMBER, _COUNT = pa.string(), pa.float64(), pa.int32()
@@ -74,20 +70,20 @@ _SCORE = {
 }
 
 # Below runs/<run>/, a file for each shard. A later call finds its finished work there.
-COPIES = _table(**_COPY, face_status=_TEXT)
-MEASURES = _table(key=_TEXT, **_FACE, scores=pa.list_(pa.struct(_SCORE)))
-DISTANCES = _table(key=_TEXT, measure=_TEXT, value=_NUMBER, n=_COUNT, note=_TEXT)
+COPIES = versioned(**_COPY, face_status=_TEXT)
+MEASURES = versioned(key=_TEXT, **_FACE, scores=pa.list_(pa.struct(_SCORE)))
+DISTANCES = versioned(key=_TEXT, measure=_TEXT, value=_NUMBER, n=_COUNT, note=_TEXT)
 
 # At the top of DEST, for the latest call.
-FACES = _table(**_RUN, **_FACE, group=_TEXT)
-SCORES = _table(**_RUN, person=_TEXT, **_SCORE)
-FACEPP = _table(
+FACES = versioned(**_RUN, **_FACE, group=_TEXT)
+SCORES = versioned(**_RUN, person=_TEXT, **_SCORE)
+FACEPP = versioned(
     **_RUN,
     **dict.fromkeys(("person", "group", "measure", "status"), _TEXT),
     **dict.fromkeys(("confidence", "threshold_1e3", "threshold_1e4", "threshold_1e5"), _NUMBER),
     request_id=_TEXT,
 )
-SUMMARY = _table(
+SUMMARY = versioned(
     **_RUN,
     **dict.fromkeys(("scope", "group", "recogniser", "role", "view", "measure"), _TEXT),
     **dict.fromkeys(("value", "low", "high"), _NUMBER),

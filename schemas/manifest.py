@@ -3,11 +3,15 @@
 import pyarrow as pa
 
 FORMAT_VERSION = 1
+BOX = ("box_left", "box_top", "box_right", "box_bottom")
+
+
+def versioned(**columns: pa.DataType) -> pa.Schema:
+    return pa.schema({**columns, "format_version": pa.int16()}, metadata={"agefm_format": str(FORMAT_VERSION)})
 
 
 def _table(**columns: pa.DataType) -> pa.Schema:
-    shared = {"run_id": pa.string(), "format_version": pa.int16()}
-    return pa.schema({"path": pa.string(), **columns, **shared}, metadata={"agefm_format": str(FORMAT_VERSION)})
+    return versioned(path=pa.string(), **columns, run_id=pa.string())
 
 
 PHOTOS = _table(

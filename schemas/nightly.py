@@ -6,14 +6,8 @@ import pyarrow as pa
 from pydantic import BaseModel, Field, PositiveInt
 
 from agefm.schemas.errors import RunStopped
-from agefm.schemas.manifest import PHOTOS
+from agefm.schemas.manifest import versioned
 from agefm.schemas.settings import Settings
-
-# Relative to DEST. The two tables have one file for each night, named by its `night`.
-EVALUATIONS_FOLDER = "evaluations/"
-HISTORY_FOLDER = EVALUATIONS_FOLDER + "history/"
-SCORES_FOLDER = EVALUATIONS_FOLDER + "scores/"
-LABELLED_FOLDER = EVALUATIONS_FOLDER + "labelled"
 
 Verdict = Literal["first", "steady", "improved", "accepted", "dropped", "unscored"]
 # Why a sampled photo was not scored.
@@ -42,12 +36,9 @@ class NightFailed(RunStopped):
     """Raised once the night is in the history, so that the flow run fails. The message is the night's text."""
 
 
-def _table(**columns: pa.DataType) -> pa.Schema:
-    return pa.schema({"night": pa.string(), **columns, "format_version": pa.int16()}, metadata=PHOTOS.metadata)
-
-
 # One row for each night, scope and held-out recogniser. A scope with nothing scored has one row, with no recogniser.
-HISTORY = _table(
+HISTORY = versioned(
+    night=pa.string(),
     started_at=pa.timestamp("us", "UTC"),
     passed=pa.bool_(),  # the whole night
     scope=pa.string(),  # archive, or labelled
@@ -75,7 +66,8 @@ HISTORY = _table(
     queued=pa.int32(),
 )
 # One row for each sampled face and held-out recogniser, and one for each photo that was not scored.
-SCORES = _table(
+SCORES = versioned(
+    night=pa.string(),
     path=pa.string(),
     output_sha256=pa.string(),
     gap=pa.string(),

@@ -5,8 +5,6 @@ from typing import NamedTuple
 
 from agefm_core.results import PhotoResult
 
-PHOTOS_FOLDER = "photos/"
-WEAK_FOLDER = "weak/"
 SECOND_TRY = "done again after an evaluation"  # in `changes`, by which later runs keep to the stronger change
 
 

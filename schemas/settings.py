@@ -2,7 +2,6 @@
 
 import difflib
 import tomllib
-from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any, Self
@@ -13,6 +12,7 @@ from pydantic_core import ErrorDetails
 from agefm.schemas.deadline import deadline_after
 from agefm.schemas.facepp import FaceppSettings
 from agefm_core.errors import UsageError
+from agefm_core.models.choices import as_key, distinct_keys
 from agefm_core.options import Options
 
 
@@ -36,11 +36,6 @@ class Settings(FaceppSettings, Options):
     def _choice_in_any_case(cls, value: object) -> object:
         return value.strip().lower() if isinstance(value, str) else value
 
-    @field_validator("attributes", "thresholds", mode="before")
-    @classmethod
-    def _names_in_any_case(cls, value: object) -> object:
-        return _lower_keys(value) if isinstance(value, dict) else value
-
     @field_validator("include", "exclude", mode="before")
     @classmethod
     def _one_or_many(cls, value: object) -> object:
@@ -63,6 +58,11 @@ class Settings(FaceppSettings, Options):
         return Options(**self.model_dump(include=set(Options.model_fields)))
 
     @classmethod
+    def names(cls) -> list[str]:
+        """As users write them."""
+        return [field.alias or name for name, field in cls.model_fields.items()]
+
+    @classmethod
     def load(cls, config: str | Path | None = None, **overrides: Any) -> Self:
         """The settings of a TOML file, under those of `overrides` that are not None."""
         given = {name: value for name, value in overrides.items() if value is not None}
@@ -80,25 +80,23 @@ class Settings(FaceppSettings, Options):
         if problem["type"] != "extra_forbidden":
             why = problem["msg"][0].lower() + problem["msg"][1:]
             return f"{name}{place} cannot be {problem['input']!r}: {why.removeprefix('value error, ')}."
-        known = [field.alias or attribute for attribute, field in cls.model_fields.items()]
-        close = difflib.get_close_matches(name, known, n=1)
-        hint = f"did you mean {close[0]}?" if close else f"the settings are {', '.join(known)}."
+        close = difflib.get_close_matches(name, cls.names(), n=1)
+        hint = f"did you mean {close[0]}?" if close else f"the settings are {', '.join(cls.names())}."
         return f"There is no setting called {name!r}{place}: {hint}"
 
 
 def _read(config: Path) -> dict[str, Any]:
     try:
         text = config.read_text(encoding="utf-8-sig")
-        table = tomllib.loads(text)
+        values = distinct_keys(tomllib.loads(text), as_key)
     except OSError as error:
         raise UsageError(f"The settings file {config} cannot be read: {error.strerror}.") from error
     except UnicodeDecodeError as error:
         raise UsageError(f"The settings file {config} is not UTF-8 text: save it as UTF-8.") from error
-    except tomllib.TOMLDecodeError as error:
+    except ValueError as error:
         raise UsageError(f"The settings file {config} is not valid TOML: {error}.") from error
     if not text.strip():  # as a failed save leaves it; going on would drop the user's exclusions
         raise UsageError(f"The settings file {config} is empty.")
-    values = _lower_keys(table, dash="_")
     for name in ("target", "keys", "directions", "attgan", "stgan", "identities", "labels"):
         if isinstance(path := values.get(name), str) and path and "://" not in path:
             values[name] = str(config.parent / Path(path).expanduser())
@@ -107,13 +105,3 @@ def _read(config: Path) -> dict[str, Any]:
             if key.strip().lower() == "file" and isinstance(path, str) and path:
                 choice[key] = str(config.parent / Path(path).expanduser())
     return values
-
-
-def _lower_keys(table: Mapping[str, Any], dash: str = "-") -> dict[str, Any]:
-    lowered: dict[str, Any] = {}
-    for key, value in table.items():
-        name = str(key).strip().lower().replace("-", dash)
-        if name in lowered:
-            raise UsageError(f"{name} is set twice: keep one.")
-        lowered[name] = value
-    return lowered

@@ -3,7 +3,7 @@
 import pyarrow as pa
 from pydantic import BaseModel, Field
 
-from agefm.schemas.manifest import FORMAT_VERSION
+from agefm.schemas.manifest import versioned
 from agefm.schemas.settings import Settings
 
 MOST_PAIRS = 1_000_000
@@ -24,10 +24,6 @@ class StudyReport(BaseModel):
     dest: str
 
 
-def _table(**columns: pa.DataType) -> pa.Schema:
-    return pa.schema({**columns, "format_version": pa.int16()}, metadata={"agefm_format": str(FORMAT_VERSION)})
-
-
 def _numbers(*names: str) -> dict[str, pa.DataType]:
     return dict.fromkeys(names, pa.float64())
 
@@ -39,8 +35,8 @@ _COUNTS = dict.fromkeys(("faces", "lost", "genuine_pairs", "impostor_pairs", "tr
 _RISE = _numbers("rise", "rise_low", "rise_high")
 
 # Below runs/<run>/, for one edit. A part counts once its file of faces is there.
-FACES = _table(photo=_COUNT, path=_TEXT, person=_TEXT, status=_TEXT)
-SCORES = _table(
+FACES = versioned(photo=_COUNT, path=_TEXT, person=_TEXT, status=_TEXT)
+SCORES = versioned(
     probe=_COUNT,
     reference=_COUNT,
     genuine=pa.bool_(),
@@ -50,11 +46,11 @@ SCORES = _table(
 )
 
 # At the top of DEST, for the latest call.
-CURVES = _table(**_CURVE)
-SUMMARY = _table(
+CURVES = versioned(**_CURVE)
+SUMMARY = versioned(
     run=_TEXT, **_CURVE, **_numbers("fnmr_low", "fnmr_high", "genuine_mean", "impostor_mean"), **_RISE, **_COUNTS
 )
-RANKING = _table(
+RANKING = versioned(
     rank=_COUNT,
     **_EDIT,
     attribute=_TEXT,

@@ -49,7 +49,7 @@ class Fid(BaseModel):
     reason: str | None = None  # why there is no value
 
 
-class Pulse(BaseModel):
+class Heartbeat(BaseModel):
     """The driver's latest sign of life."""
 
     at: datetime
@@ -72,7 +72,7 @@ class Summary(BaseModel):
     started_at: datetime
     seconds: float = 0
     deadline: datetime | None = None
-    pulse: Pulse | None = None
+    pulse: Heartbeat | None = None
     photos_a_second: float | None = None  # over the last half hour of work
     workers: int = 0  # these two as of the latest shard
     gpus: int = 0

@@ -1,6 +1,6 @@
 """The audit as one task: its checks share a single pass over the manifest."""
 
 from agefm.infra.audit import full
-from agefm.tasks.stages import plain_task
+from agefm.tasks.wrappers import plain_task
 
 audit = plain_task(full.audit)

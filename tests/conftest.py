@@ -3,6 +3,9 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.faulty_proxy import proxy  # noqa: F401
+from tests.support.s3_server import bucket, s3_server  # noqa: F401
+
 
 def folder_from(variable, what):
     if not os.environ.get(variable):

@@ -6,8 +6,9 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from scipy import stats
 
-from agefm_core.evaluation.scoring import SAVED, Row
+from agefm_core.evaluation.scoring import SAVED
 from agefm_core.metrics.rates import wilson_interval
+from agefm_core.results import Row
 
 UNUSABLE = "unusable"  # the status of a person whose clean photos make no pair
 RELEASED = ("protected", "given")

@@ -6,15 +6,14 @@ from typing import NamedTuple
 from agefm_core.arrays import Pixels
 from agefm_core.errors import PhotoError
 from agefm_core.evaluation.similarity import Vectors
-from agefm_core.experiment import central_face
-from agefm_core.faces.detection import Detection
+from agefm_core.faces.detection import SMALLEST_FACE, Detection
 from agefm_core.faces.search import FaceFinder
-from agefm_core.intake import SMALLEST_FACE
 from agefm_core.models.recogniser import default_device, load_recogniser
 from agefm_core.models.specs import RECOGNISERS, Protocol, RecogniserSpec
 from agefm_core.photos.decode import decode
+from agefm_core.pipeline.ensemble import Crops
+from agefm_core.pipeline.experiment import central_face
 
-Crops = dict[str, Pixels]  # by recogniser
 Specs = Mapping[str, RecogniserSpec]  # a pack's `recognisers`
 
 

@@ -5,10 +5,11 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from agefm_core.arrays import Pixels
-from agefm_core.evaluation.reader import Crops, Portrait, Specs, crops_of, embed
+from agefm_core.evaluation.reader import Portrait, Specs, crops_of, embed
 from agefm_core.evaluation.similarity import similarities
 from agefm_core.faces.detection import Box, Detection
 from agefm_core.faces.search import FaceFinder
+from agefm_core.pipeline.ensemble import Crops
 
 CropPair = tuple[Crops, ...]  # before and after
 

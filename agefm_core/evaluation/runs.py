@@ -5,17 +5,17 @@ from dataclasses import dataclass
 from typing import Literal
 
 from agefm_core.errors import UsageError
-from agefm_core.experiment import Experiment
 from agefm_core.models.packs import pack_for
 from agefm_core.models.specs import Protocol
 from agefm_core.options import MethodName, Options, Strength
+from agefm_core.pipeline.experiment import Experiment
 from agefm_core.results import Role
 
 CLEAN, IMAGES = "clean", "images"
 
 
 @dataclass(frozen=True, eq=False)
-class Run:
+class EvaluationRun:
     method: MethodName | Literal["clean", "images"]
     options: Options
     experiment: Experiment
@@ -39,7 +39,7 @@ class Run:
         return self.label.replace(" ", "-") + (f"-without-{held_out}" if held_out else "")
 
     @property
-    def judges(self) -> list[str]:
+    def unseen(self) -> list[str]:
         """The recognisers that gave no gradients. Only they get the costly measures."""
         return [name for name, role in self.roles.items() if role != "surrogate"]
 
@@ -51,7 +51,7 @@ def plan_runs(
     hold_out: Sequence[str] = (),
     protocol: Protocol = "aligned",
     images: bool = False,
-) -> list[Run]:
+) -> list[EvaluationRun]:
     """The clean photos first, then each method at each strength without each recogniser, then another tool's files."""
     roles = pack_for(options).roles
     methods = methods or (() if images else (options.method,))
@@ -73,11 +73,13 @@ def plan_runs(
             chosen = {"method": method, "strength": strength, "on_weak": "keep", "keep_faceless": False} | unguided
             for name in sorted(left_out, key=bool):
                 experiment = Experiment(protocol, name, central_face_only=method != "age-plus")
-                runs.append(Run(method, options.model_copy(update=chosen), experiment, experiment.roles(roles)))
+                runs.append(
+                    EvaluationRun(method, options.model_copy(update=chosen), experiment, experiment.roles(roles))
+                )
 
-    def untouched(method: Literal["clean", "images"], names: Sequence[str]) -> Run:
-        return Run(method, options, Experiment(protocol), dict.fromkeys(names, "held_out"))
+    def untouched(method: Literal["clean", "images"], names: Sequence[str]) -> EvaluationRun:
+        return EvaluationRun(method, options, Experiment(protocol), dict.fromkeys(names, "held_out"))
 
     if images:
         runs.append(untouched("images", hold_out or [n for n in roles if roles[n] == "held_out"] or list(roles)))
-    return [untouched("clean", [n for n in roles if any(n in run.judges for run in runs)]), *runs]
+    return [untouched("clean", [n for n in roles if any(n in run.unseen for run in runs)]), *runs]

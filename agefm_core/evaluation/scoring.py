@@ -2,18 +2,15 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 
 from agefm_core.arrays import Floats
 from agefm_core.evaluation.similarity import Vectors, similarities
-from agefm_core.results import Role
+from agefm_core.results import Role, Row
 
 MEASURE_VERSION = 1  # raise it when a change alters a stored figure; the protected files are kept
 SAVED = "saved"  # the view of a file that nothing has been done to
-
-Row = dict[str, Any]
 
 
 @dataclass(eq=False)
@@ -43,12 +40,7 @@ class Gallery:
         self._searched = {name: np.stack([photo[name] for photo in searched]) for name in searched[-1]}
 
     def scores(
-        self,
-        person: str,
-        reading: Reading,
-        linked: Reading | None,
-        target: str | None,
-        roles: Mapping[str, Role],
+        self, person: str, reading: Reading, linked: Reading | None, target: str | None, roles: Mapping[str, Role]
     ) -> Iterator[Row]:
         """One row for each recogniser and each view that it was shown."""
         for name, role in roles.items():

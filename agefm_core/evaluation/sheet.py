@@ -13,7 +13,7 @@ from agefm_core.faces.geometry import crop, frame_of
 from agefm_core.faces.masks import load_hair_parser, texture_mask
 from agefm_core.methods.paper import CANVAS
 from agefm_core.models.packs import Pack
-from agefm_core.request import load_finder
+from agefm_core.pipeline.request import load_finder
 
 GAIN = 5
 CAPTION = 24  # pixels above each row

@@ -1,10 +1,11 @@
 """The summary's rows as Markdown tables. Only a held-out recogniser's figures get into a black-box table."""
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from agefm_core.evaluation.runs import CLEAN, Run
-from agefm_core.evaluation.scoring import SAVED, Row
+from agefm_core.evaluation.runs import CLEAN, EvaluationRun
+from agefm_core.evaluation.scoring import SAVED
+from agefm_core.results import Row
 
 _MATCHES = {
     "asr": "ASR",
@@ -35,7 +36,7 @@ class Table(NamedTuple):
 
 
 class Tables:
-    def __init__(self, summary: dict[Run, list[Row]]) -> None:
+    def __init__(self, summary: dict[EvaluationRun, list[Row]]) -> None:
         self._summary = summary
         self._rows = {
             (run, row["measure"], row.get("recogniser"), row.get("view"), row["scope"], row.get("group")): row
@@ -85,7 +86,7 @@ class Tables:
         seen = dict.fromkeys(row.get("view") for rows in self._summary.values() for row in rows)
         views = [view for view in seen if view not in (None, SAVED)]
         rows = [
-            [run.label, name, *(self._cell(run, "owner_match", name, str(view), scope) for view in views)]
+            [run.label, name, *(self._cell(run, "owner_match", name, str(view), scope=scope) for view in views)]
             for run, name in self._having(scope)
         ]
         header = ["Method", "Held out", *map(str, views)]
@@ -117,7 +118,7 @@ class Tables:
         return Table("Face++: mean confidence, from 0 to 100", ["Method", *_FACEPP.values()], rows)
 
     def _white_box(self) -> Table:
-        def cell(run: Run, name: str) -> str:
+        def cell(run: EvaluationRun, name: str) -> str:
             if run.roles[name] == "held_out":
                 return "held out"
             figures = (self._cell(run, measure, name).partition(" ")[0] for measure in ("asr", "owner_match"))
@@ -128,13 +129,13 @@ class Tables:
         title = "Not black-box: ASR / owner match on the recognisers that shaped these files"
         return Table(title, ["Method", *names], [[run.label, *(cell(run, name) for name in names)] for run in runs])
 
-    def _having(self, scope: str) -> Sequence[tuple[Run, str]]:
+    def _having(self, scope: str) -> Sequence[tuple[EvaluationRun, str]]:
         pairs = (pair for pair in self._black_box if scope == "all" or pair[0].protects)
         return [(run, name) for run, name in pairs if self._row(run, "owner_match", name, scope=scope)]
 
     def _row(
         self,
-        run: Run,
+        run: EvaluationRun,
         measure: str,
         name: str | None = None,
         view: str = SAVED,
@@ -146,16 +147,8 @@ class Tables:
             return next(filter(None, rows), {})
         return self._rows.get((run, measure, name, view if name else None, scope, group), {})
 
-    def _cell(
-        self,
-        run: Run,
-        measure: str,
-        name: str | None = None,
-        view: str = SAVED,
-        scope: str = "all",
-        group: str | None = None,
-    ) -> str:
-        row = self._row(run, measure, name, view, scope, group)
+    def _cell(self, run: EvaluationRun, measure: str, name: str | None = None, view: str = SAVED, **of: Any) -> str:
+        row, group = self._row(run, measure, name, view, **of), of.get("group")
         lost = f" [{row['undetected']} lost]" if row.get("undetected") and (view != SAVED or group) else ""
         if row.get("value") is None:
             return _NONE + lost

@@ -15,7 +15,7 @@ _STRIP_PIXELS = 1 << 21  # bounds the memory that a face filling a 200 MP photo 
 
 
 @dataclass(frozen=True)
-class Edit:
+class FaceEdit:
     """A change to a square crop. Both fields fade to nothing before its edge."""
 
     change: Floats  # side x side x 3, added to RGB from 0 to 255
@@ -23,7 +23,7 @@ class Edit:
     as_light: bool = False  # each pixel takes a share of the change in proportion to its brightness
 
 
-def patches(photo: Pixels, frame: Frame, edit: Edit) -> Iterator[tuple[int, int, Floats]]:
+def patches(photo: Pixels, frame: Frame, edit: FaceEdit) -> Iterator[tuple[int, int, Floats]]:
     """The top, left and values of what to add to the photo, in strips. The caller may add them as they come."""
     window = window_of(frame, *photo.shape[:2])
     original = photo[window].copy()  # the warp moves the photo's own pixels, so that no edge is doubled

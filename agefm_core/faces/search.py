@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from agefm_core.arrays import Pixels
-from agefm_core.faces.close_look import TURNS, CloseLook
+from agefm_core.faces.candidate import Candidate, Detector, distinct
 from agefm_core.faces.detection import Detection
-from agefm_core.faces.sighting import Detector, Sighting, distinct
+from agefm_core.faces.refiner import TURNS, Refiner
 from agefm_core.faces.views import Pyramid, View
 
 SMALLEST_PHOTO = 12  # pixels on the shorter side
@@ -27,8 +27,8 @@ class FaceFinder:
         """Every face, largest first. A box reaches past the edge of the photo where its face does."""
         if min(rgb.shape[:2]) < SMALLEST_PHOTO:
             return []
-        look = CloseLook(Pyramid(rgb), self._detector, self._five_points)
-        return sorted(map(look.describe, _Search(look).run()), key=lambda face: -face.size)
+        refiner = Refiner(Pyramid(rgb), self._detector, self._five_points)
+        return sorted(map(refiner.describe, _Search(refiner).run()), key=lambda face: -face.size)
 
     def find_again(self, rgb: Pixels, known: Sequence[Detection]) -> tuple[list[Detection | None], list[Detection]]:
         """For a copy that changed only around the known faces, which must be all that `find` gave.
@@ -36,31 +36,31 @@ class FaceFinder:
         Returns each known face detected afresh (None if it is gone), and any other face near them. A known face
         needs only a hint and a new one must be beyond doubt, so that borderline cases do not flicker.
         """
-        look = CloseLook(Pyramid(rgb), self._detector, self._five_points)
-        before = [Sighting.of(face) for face in known]
-        after = [look.level(face) for face in before]
+        refiner = Refiner(Pyramid(rgb), self._detector, self._five_points)
+        before = [Candidate.of(face) for face in known]
+        after = [refiner.level(face) for face in before]
         taken = [*before, *filter(None, after)]
         new = []
         for face in before:
             view = View.around(face.centre, face.roll * face.size * SURROUNDINGS / 192, 192)
-            for hint in look.detect(view):
+            for hint in refiner.detect(view):
                 if hint.confidence < self._detector.accept or any(map(hint.is_same_face, taken)):
                     continue
-                other = look.level(hint)
+                other = refiner.level(hint)
                 if other and other.confidence >= self._detector.certain and not any(map(other.is_same_face, taken)):
                     taken.append(other)
-                    new.append(look.describe(other))
-        return [look.describe(face) if face else None for face in after], new
+                    new.append(refiner.describe(other))
+        return [refiner.describe(face) if face else None for face in after], new
 
 
 class _Search:
     """The sweeps of one photo. Each is told the smallest face it has to find, which sets its cost."""
 
-    def __init__(self, look: CloseLook) -> None:
-        self._look, self._photo, self._detector = look, look.photo, look.detector
-        self._seen: list[Sighting] = []
+    def __init__(self, refiner: Refiner) -> None:
+        self._refiner, self._photo, self._detector = refiner, refiner.photo, refiner.detector
+        self._seen: list[Candidate] = []
 
-    def run(self) -> list[Sighting]:
+    def run(self) -> list[Candidate]:
         megapixels = self._photo.width * self._photo.height / 1e6
         finest = SMALL_FACE * min(max(1, (megapixels / 6) ** 0.5), 1.4)  # past 6 MP some detail is given up
         self._sweep(TURNS[:1], finest)
@@ -82,7 +82,7 @@ class _Search:
         confident = self._confident()
         return distinct([*confident, *(face for face in self._seen if self._is_plausible(face, confident))])
 
-    def _is_plausible(self, face: Sighting, confident: list[Sighting]) -> bool:
+    def _is_plausible(self, face: Candidate, confident: list[Candidate]) -> bool:
         """A doubtful face counts if it stands as the photo or another face does, and is not another's ear or chin."""
         return (
             face.confidence >= self._detector.accept
@@ -90,7 +90,7 @@ class _Search:
             and not any(other.covers(face.centre) for other in confident)
         )
 
-    def _confident(self) -> list[Sighting]:
+    def _confident(self) -> list[Candidate]:
         return [face for face in distinct(self._seen) if face.confidence >= self._detector.confident]
 
     def _sweep(self, turns: Sequence[complex], smallest: float) -> None:
@@ -99,7 +99,7 @@ class _Search:
         while min(self._photo.width, self._photo.height) / steps[-1] > 8 * reach:
             steps.append(4 * steps[-1])
         views = (view for turn in turns for step in steps for view in self._photo.tiles(step * turn, 2 * reach))
-        hints = distinct(hint for view in views for hint in self._look.detect(view))
+        hints = distinct(hint for view in views for hint in self._refiner.detect(view))
         settled = [face for face in self._seen if face.confidence >= self._detector.certain]
-        faces = (self._look.settle(hint) for hint in hints if not any(map(hint.is_same_face, settled)))
+        faces = (self._refiner.settle(hint) for hint in hints if not any(map(hint.is_same_face, settled)))
         self._seen += filter(None, faces)

@@ -10,8 +10,8 @@ import onnx
 from numpy.typing import NDArray
 
 from agefm_core.arrays import Pixels
+from agefm_core.faces.candidate import Candidate, Detector
 from agefm_core.faces.search import FaceFinder
-from agefm_core.faces.sighting import Detector, Sighting
 from agefm_core.faces.views import Points, to_points
 from agefm_core.networks.onnx_session import session_of
 
@@ -42,7 +42,7 @@ def _for_any_size(path: Path) -> bytes:
     return model.SerializeToString()
 
 
-def _detect(session: Any, rgb: Pixels) -> list[Sighting]:
+def _detect(session: Any, rgb: Pixels) -> list[Candidate]:
     outputs = session.run(OUTPUTS, {"input": np.array(cv2.split(rgb)[::-1], np.float32)[None]})
     is_face, is_object, boxes, points = (np.concatenate(outputs[head : head + 3], axis=1)[0] for head in (0, 3, 6, 9))
     scores = np.sqrt(is_face * is_object).ravel()
@@ -67,7 +67,7 @@ def _detect(session: Any, rgb: Pixels) -> list[Sighting]:
             weights = same * scores**4
             weights /= weights.sum()
             width, height = (weights @ sides).tolist()
-            found.append(Sighting(complex(weights @ centres), width, height, float(scores[best]), weights @ landmarks))
+            found.append(Candidate(complex(weights @ centres), width, height, float(scores[best]), weights @ landmarks))
     return found
 
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from agefm_core.methods.method import Attempt, Canvas, Method, Phase
 from agefm_core.methods.objective import CheckObjective, Views
-from agefm_core.methods.parts import Latent, Part, Shading, Warp
+from agefm_core.methods.parts import Latent, Perturbation, Shading, Warp
 from agefm_core.methods.rules import LookRule
 from agefm_core.options import Strength
 
@@ -31,7 +31,7 @@ LADDERS: dict[Strength, Ladder] = {
 
 def age_plus(strength: Strength, has_generator: bool) -> Method:
     # The budgets set each part's share. How much there is to share is up to the look rule.
-    parts: tuple[Part, ...] = (Shading(1.7 / 255, cells=64), Warp(0.13, cells=16))
+    parts: tuple[Perturbation, ...] = (Shading(1.7 / 255, cells=64), Warp(0.13, cells=16))
     if has_generator:
         parts += (Latent(0.045, GENERATOR_SIZE, colour=0.5),)
     ladder = LADDERS[strength]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from agefm_core.faces.geometry import Alignment
 from agefm_core.methods.objective import Objective
-from agefm_core.methods.parts import Latent, MaskKind, Noise, Part, Shading
+from agefm_core.methods.parts import Latent, MaskKind, Noise, Perturbation, Shading
 from agefm_core.methods.rules import LookRule, SignRule
 from agefm_core.models.specs import RecogniserSpec
 
@@ -27,14 +27,14 @@ class Canvas:
 class Phase:
     """A run of steps on some parts. The other parts stay as they are."""
 
-    parts: tuple[Part, ...]
+    parts: tuple[Perturbation, ...]
     steps: int
     rule: SignRule | LookRule
     objective: Objective
     ramps_attribute: bool = False
     latent_steps: tuple[int, ...] | None = None  # the generator is the dearest part, so its code may move only at these
 
-    def stride(self, part: Part, step: int) -> float:
+    def stride(self, part: Perturbation, step: int) -> float:
         """How many steps' way the part goes at this step: a code that seldom moves goes further."""
         if self.latent_steps is None or not isinstance(part, Latent):
             return 1
@@ -59,7 +59,7 @@ class Method:
         return {spec.name: self.margin * spec.span * (0.5 if spec in sparse else 1) for spec in surrogates}
 
     @property
-    def parts(self) -> tuple[Part, ...]:
+    def parts(self) -> tuple[Perturbation, ...]:
         return tuple(dict.fromkeys(part for at in self.attempts for phase in at.phases for part in phase.parts))
 
     @property

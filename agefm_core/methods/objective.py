@@ -7,14 +7,15 @@ from itertools import groupby
 import torch
 from torch import Tensor
 
+from agefm_core.methods.face_batch import FaceBatch
 from agefm_core.methods.filters import blur, rms
-from agefm_core.methods.scene import Scene
 from agefm_core.models.recogniser import Recogniser
 from agefm_core.models.specs import RecogniserSpec
 
 _FAR_ENOUGH = -0.4  # the cosine with the original below which moving away earns nothing
 _URGENCY = 4  # a surrogate's say grows this fast with its similarity past the limit
 _SPARSE_PERIOD, _SPARSE_SAY = 3, 2  # a sparse guide speaks at every third step, twice as loud
+Surrogates = Sequence[Recogniser]
 
 
 @dataclass(frozen=True)
@@ -58,20 +59,20 @@ class Objective:
         return loss
 
     def gradient(
-        self, scene: Scene, image: Tensor, surrogates: Sequence[Recogniser], random: torch.Generator, steps_left: int
+        self, batch: FaceBatch, image: Tensor, surrogates: Surrogates, random: torch.Generator, steps_left: int
     ) -> Tensor:
         image = image.detach().requires_grad_()
         total = torch.zeros_like(image)
 
         def crop_of(surrogate: Recogniser) -> object:
             """Undistorted crops can be shared, and taking one from a large canvas is not cheap."""
-            return (surrogate.alignment(scene.protocol), surrogate.spec.size) if self.views == Views() else surrogate
+            return (surrogate.alignment(batch.protocol), surrogate.spec.size) if self.views == Views() else surrogate
 
         for _, alike in groupby(surrogates, crop_of):
             sharing = list(alike)
-            crop = self.view(scene, image, sharing[0], random)
+            crop = self.view(batch, image, sharing[0], random)
             losses = (
-                self.loss(one, one(crop), scene.originals[one.name], scene.targets.get(one.name)) for one in sharing
+                self.loss(one, one(crop), batch.originals[one.name], batch.targets.get(one.name)) for one in sharing
             )
             total += torch.autograd.grad([loss.sum() for loss in losses], image)[0]
         return total
@@ -81,11 +82,11 @@ class Objective:
         return []
 
     def view(
-        self, scene: Scene, image: Tensor, surrogate: Recogniser, random: torch.Generator, count: int = 0
+        self, batch: FaceBatch, image: Tensor, surrogate: Recogniser, random: torch.Generator, count: int = 0
     ) -> Tensor:
         """The surrogate's crop, randomly distorted."""
-        view = self.views.draw(random, count).to(scene.device)
-        return scene.crop_for(surrogate, self.views.soften(image, random), view)
+        view = self.views.draw(random, count).to(batch.device)
+        return batch.crop_for(surrogate, self.views.soften(image, random), view)
 
 
 @dataclass(frozen=True)
@@ -99,7 +100,7 @@ class CheckObjective(Objective):
         return dear if self.thrifty and len(dear) < len(surrogates) else []
 
     def gradient(
-        self, scene: Scene, image: Tensor, surrogates: Sequence[Recogniser], random: torch.Generator, steps_left: int
+        self, batch: FaceBatch, image: Tensor, surrogates: Surrogates, random: torch.Generator, steps_left: int
     ) -> Tensor:
         image = image.detach().requires_grad_()
         total = torch.zeros_like(image)
@@ -110,9 +111,9 @@ class CheckObjective(Objective):
                 if (steps_left + sparse.index(surrogate.spec)) % _SPARSE_PERIOD:
                     continue
                 say *= _SPARSE_SAY
-            embeddings = surrogate(self.view(scene, image, surrogate, random, steps_left + index))
-            originals, targets = scene.originals[surrogate.name], scene.targets.get(surrogate.name)
-            excess = surrogate.similarity(embeddings.detach(), originals) - scene.limits[surrogate.name]
+            embeddings = surrogate(self.view(batch, image, surrogate, random, steps_left + index))
+            originals, targets = batch.originals[surrogate.name], batch.targets.get(surrogate.name)
+            excess = surrogate.similarity(embeddings.detach(), originals) - batch.limits[surrogate.name]
             urgency = (1 + _URGENCY * excess / surrogate.spec.span).clamp(0.5, 2)
             # Squared, so that the aim that is further off pulls harder.
             loss = self.away_from_owner * (_cosine(surrogate, embeddings, originals) - _FAR_ENOUGH).relu().square()

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from agefm_core.methods.face_batch import FaceBatch
 from agefm_core.methods.filters import look_of, rms
-from agefm_core.methods.scene import Scene
 
 Values = dict[str, Tensor]  # by part
 _LARGEST_STRETCH = 1.25
@@ -21,14 +21,14 @@ class SignRule:
     momentum: float = 0
 
     def steer(
-        self, gradient: Tensor, scene: Scene, image: Tensor, unchanged: Tensor, values: Values
+        self, gradient: Tensor, batch: FaceBatch, image: Tensor, unchanged: Tensor, values: Values
     ) -> tuple[Tensor, Tensor]:
         return gradient, image.new_ones(())
 
     def move(self, value: Tensor, velocity: Tensor, radius: Tensor, progress: float, stride: float) -> Tensor:
         return (value - stride * self.step * velocity.sign()).clamp(-radius, radius)
 
-    def settle(self, scene: Scene, image: Tensor, unchanged: Tensor) -> Tensor:
+    def settle(self, batch: FaceBatch, image: Tensor, unchanged: Tensor) -> Tensor:
         return image.new_ones(())
 
 
@@ -43,13 +43,13 @@ class LookRule:
     look_weight: float = 0.55  # turns each step away from where the change shows most
 
     def steer(
-        self, gradient: Tensor, scene: Scene, image: Tensor, unchanged: Tensor, values: Values
+        self, gradient: Tensor, batch: FaceBatch, image: Tensor, unchanged: Tensor, values: Values
     ) -> tuple[Tensor, Tensor]:
         """The gradient with the look's own added, and the radius at which the allowance would be spent."""
         image = image.detach().requires_grad_()
         spent, marks = look_of(unchanged, image)
         (look_gradient,) = torch.autograd.grad(marks.sum(), image)
-        share = spent / (self.allowance * scene.tolerance)
+        share = spent / (self.allowance * batch.tolerance)
         size = torch.stack([rms(value.detach()) for value in values.values()]).mean(0)
         radius = torch.where(share > 1e-4, size / share.sqrt(), 1).clamp(max=_LARGEST_RADIUS)
         # At full weight from the start, the look would keep a face with noisy gradients from using its allowance.
@@ -61,7 +61,7 @@ class LookRule:
         value = value - stride * step * radius * velocity / rms(velocity)
         return value * (radius / rms(value)).clamp(max=1)
 
-    def settle(self, scene: Scene, image: Tensor, unchanged: Tensor) -> Tensor:
+    def settle(self, batch: FaceBatch, image: Tensor, unchanged: Tensor) -> Tensor:
         """The factor on the finished change that spends the allowance, which the steps only come near."""
         spent, _ = look_of(unchanged, image)
-        return (self.allowance * scene.tolerance / spent.clamp_min(1e-6)).sqrt().clamp(max=_LARGEST_STRETCH)
+        return (self.allowance * batch.tolerance / spent.clamp_min(1e-6)).sqrt().clamp(max=_LARGEST_STRETCH)

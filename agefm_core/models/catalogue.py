@@ -78,9 +78,6 @@ DLIB_68_POINTS = _dlib(
     "CC0-1.0; trained on non-commercial data",
     "fbdc2cb80eb9aa7a758672cbfdda32ba6300efe9b6e6c7a299ff7e736b11b92f",
 )
-DLIB_MMOD = _dlib(
-    "mmod_human_face_detector.dat", "CC0-1.0", "4cb19393e2fbaf2b1609a9319ad5386618c886a6234ec1b971f3e87c85d87fe6"
-)
 FID_INCEPTION = _published(
     "https://github.com/mseitzer/pytorch-fid/releases/download/fid_weights",
     "pt_inception-2015-12-05-6726825d.pth",

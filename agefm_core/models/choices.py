@@ -1,18 +1,19 @@
 """What the settings can say about single models. Light to import."""
 
-import hashlib
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PositiveFloat, StringConstraints, model_validator
 
+from agefm_core.hashing import sha256_of_file
+
 
 def _lower(value: object) -> object:
     return value.strip().lower() if isinstance(value, str) else value
 
 
-def _as_key(value: object) -> object:
+def as_key(value: object) -> object:
     return value.strip().lower().replace("-", "_").replace(" ", "_") if isinstance(value, str) else value
 
 
@@ -23,10 +24,10 @@ def _for_each_channel(value: object) -> object:
 def distinct_keys(table: Any, spelling: Any = _lower) -> Any:
     if not isinstance(table, dict):
         return table
-    tidy = {spelling(key): value for key, value in table.items()}
-    if len(tidy) < len(table):
-        raise ValueError("a name is given twice")
-    return tidy
+    names = list(map(spelling, table))
+    if twice := next((name for name in names if names.count(name) > 1), None):
+        raise ValueError(f"{twice} is set twice")
+    return dict(zip(names, table.values(), strict=True))
 
 
 _AnyCase, _PerChannel = BeforeValidator(_lower), BeforeValidator(_for_each_channel)
@@ -44,7 +45,7 @@ class _Table(BaseModel):
 class RecogniserChoice(_Table):
     """A recogniser's role and, for an ONNX model, its file and the input that it expects."""
 
-    role: Annotated[Literal["surrogate", "checker", "held_out", "off"], BeforeValidator(_as_key)]
+    role: Annotated[Literal["surrogate", "checker", "held_out", "off"], BeforeValidator(as_key)]
     file: str | None = Field(default=None, min_length=1)
     sha256: Annotated[str, StringConstraints(pattern="^[0-9a-f]{64}$"), _AnyCase] | None = None
     size: int | None = Field(default=None, ge=32, le=1024)
@@ -65,8 +66,8 @@ class RecogniserChoice(_Table):
             path = Path(file).expanduser().absolute()
             table["file"] = str(path)
             if not table.get("sha256") and path.is_file():
-                with suppress(OSError), path.open("rb") as stream:  # `locate` reports a file that cannot be read
-                    table["sha256"] = hashlib.file_digest(stream, "sha256").hexdigest()
+                with suppress(OSError):  # `locate` reports a file that cannot be read
+                    table["sha256"] = sha256_of_file(path)
         return table
 
 
@@ -80,4 +81,4 @@ class Calibrated(_Table):
     @model_validator(mode="before")
     @classmethod
     def _any_spelling(cls, given: Any) -> Any:
-        return distinct_keys(given, _as_key)
+        return distinct_keys(given, as_key)

@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 from sklearn.svm import SVC
 
 from agefm_core.arrays import Floats, Pixels
-from agefm_core.attacker import method_for
 from agefm_core.faces.detection import Detection
 from agefm_core.faces.ffhq import ffhq_crop
 from agefm_core.faces.geometry import crop, frame_of
@@ -17,6 +16,7 @@ from agefm_core.models.directions import Direction, canvas_name
 from agefm_core.models.generator import Generator
 from agefm_core.models.specs import Protocol
 from agefm_core.options import MethodName, Options
+from agefm_core.pipeline.attack import method_for
 
 # The SVM's C, for codes of unit length. Far below 1 the normal becomes the difference of the means, which draws halos
 # of hair; far above, the edit fades.

@@ -12,10 +12,10 @@ from torch.nn import functional
 from agefm_core.arrays import Pixels
 from agefm_core.faces.detection import Detection
 from agefm_core.faces.geometry import Alignment, crop, frame_of
+from agefm_core.models.sanity_check import checked_onnx_model, sample_inputs
 from agefm_core.models.specs import ONNX, Protocol, RecogniserSpec
-from agefm_core.models.trial import sample_inputs, tried_onnx_model
 from agefm_core.models.weights import locate
-from agefm_core.networks.onnx_network import OnnxNetwork
+from agefm_core.networks.recognisers.onnx_network import OnnxNetwork
 from agefm_core.networks.tuning import tuned
 
 
@@ -37,9 +37,9 @@ def to_tensor(crops: Sequence[Pixels], device: torch.device) -> Tensor:
 def load_network(spec: RecogniserSpec, device: str) -> nn.Module:
     if spec.loader == ONNX:
         samples = torch.from_numpy(sample_inputs(spec)[:, 0]).to(device)
-        return OnnxNetwork(tried_onnx_model(spec, torch.get_num_threads()), spec.bgr, samples)
+        return OnnxNetwork(checked_onnx_model(spec, torch.get_num_threads()), spec.bgr, samples)
     module, function = spec.loader.split(":")
-    network = getattr(import_module(f"agefm_core.networks.{module}"), function)(locate(spec.weights))
+    network = getattr(import_module(f"agefm_core.networks.recognisers.{module}"), function)(locate(spec.weights))
     return tuned(network, device, spec.prefers_bfloat16)
 
 

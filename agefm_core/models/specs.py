@@ -25,7 +25,7 @@ ONNX = "onnx"  # in place of a loader
 class RecogniserSpec:
     name: str
     weights: WeightFile
-    loader: str  # module:function under agefm_core.networks
+    loader: str  # module:function under agefm_core.networks.recognisers
     size: int = 112
     alignment: "Alignment" = "arcface"
     mean: Channels = (0.5, 0.5, 0.5)  # of RGB from 0 to 1

@@ -1,6 +1,5 @@
 """Finds, verifies and downloads model files."""
 
-import hashlib
 import os
 from dataclasses import dataclass
 from importlib import metadata
@@ -10,6 +9,7 @@ import pooch
 import requests
 
 from agefm_core.errors import ModelError
+from agefm_core.hashing import sha256_of_file
 
 CONNECT_AND_READ_TIMEOUTS = (5, 30)  # seconds
 
@@ -103,8 +103,7 @@ def _shipped(file: WeightFile, package: str) -> Path:
 
 def _sha256(path: Path) -> str:
     try:
-        with path.open("rb") as stream:
-            return hashlib.file_digest(stream, "sha256").hexdigest()
+        return sha256_of_file(path)
     except OSError as error:
         raise ModelError(f"{path} cannot be read: {error.strerror}.") from error
 

@@ -11,7 +11,7 @@ from torch.nn import functional as F
 
 from agefm_core.arrays import Pixels
 from agefm_core.networks.checkpoint import Checkpoint, read_state, reading
-from agefm_core.networks.ir_resnet import Gate
+from agefm_core.networks.recognisers.ir_resnet import Gate
 
 SIZE, LABELS, HAIR = 512, 19, 17
 _MEAN, _STD = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.float32)

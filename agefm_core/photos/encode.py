@@ -5,22 +5,22 @@ from dataclasses import dataclass
 
 from agefm_core.errors import PhotoError
 from agefm_core.options import OutputFormat
-from agefm_core.photos import writers
-from agefm_core.photos.draft import Draft, draft_for
 from agefm_core.photos.formats import Format
-from agefm_core.photos.jpeg import write_jpeg
 from agefm_core.photos.photo import Photo
-from agefm_core.photos.png import write_png
+from agefm_core.photos.writers import others
+from agefm_core.photos.writers.draft import Draft, draft_for
+from agefm_core.photos.writers.jpeg import write_jpeg
+from agefm_core.photos.writers.png import write_png
 
 _WRITERS: dict[Format, Callable[[Draft], bytes]] = {
     "jpeg": write_jpeg,
     "png": write_png,
-    "webp": writers.write_webp,
-    "tiff": writers.write_tiff,
-    "heic": writers.write_heic,
-    "avif": writers.write_avif,
-    "bmp": writers.write_bmp,
-    "gif": writers.write_gif,
+    "webp": others.write_webp,
+    "tiff": others.write_tiff,
+    "heic": others.write_heic,
+    "avif": others.write_avif,
+    "bmp": others.write_bmp,
+    "gif": others.write_gif,
 }
 _LONGEST_SIDE: dict[Format, int] = {"jpeg": 65500, "webp": 16383, "heic": 32768, "avif": 32768}
 

@@ -9,7 +9,6 @@ import torch
 from torch import Tensor
 
 from agefm_core.arrays import Pixels
-from agefm_core.attacker import method_for
 from agefm_core.evaluation.reader import Portrait
 from agefm_core.faces.ffhq import ffhq_crop
 from agefm_core.faces.geometry import (
@@ -28,10 +27,11 @@ from agefm_core.models.directions import attribute_offset
 from agefm_core.models.generator import load_generator
 from agefm_core.models.packs import pack_for
 from agefm_core.models.recogniser import default_device, to_tensor
-from agefm_core.networks import attgan, stgan
+from agefm_core.networks.generators import attgan, stgan
 from agefm_core.networks.tuning import has_bfloat16
 from agefm_core.options import Options
-from agefm_core.study.edits import Edit
+from agefm_core.pipeline.attack import method_for
+from agefm_core.study.edits import AttributeEdit
 from agefm_core.study.releases import Release
 
 _CELEBA_SHAPE = (218, 178)
@@ -48,12 +48,12 @@ class Editor:
     def frame(self, portrait: Portrait) -> Frame:
         raise NotImplementedError
 
-    def draw(self, picture: Pixels, edits: Sequence[Edit], labels: dict[str, bool]) -> Tensor:
+    def draw(self, picture: Pixels, edits: Sequence[AttributeEdit], labels: dict[str, bool]) -> Tensor:
         """A picture for each edit, RGB from 0 to 1."""
         raise NotImplementedError
 
     @torch.no_grad()
-    def edited(self, portrait: Portrait, edits: Sequence[Edit], labels: dict[str, bool]) -> Iterator[Pixels]:
+    def edited(self, portrait: Portrait, edits: Sequence[AttributeEdit], labels: dict[str, bool]) -> Iterator[Pixels]:
         """The photo with each picture in place of its crop, so that none of the original's detail is left there."""
         photo, frame = portrait.rgb, self.frame(portrait)
         given = ffhq_crop(*portrait, self.size) if self.takes_ffhq else crop(photo, frame, self.size)
@@ -87,7 +87,7 @@ class DirectionEditor(Editor):
     def frame(self, portrait: Portrait) -> Frame:
         return frame_of(portrait.face, self._alignment)
 
-    def draw(self, picture: Pixels, edits: Sequence[Edit], labels: dict[str, bool]) -> Tensor:
+    def draw(self, picture: Pixels, edits: Sequence[AttributeEdit], labels: dict[str, bool]) -> Tensor:
         code = self._generator.encode([picture])
         residual = self._generator.residuals([picture], code)
         codes = [code + code.new_tensor(self._offset(edit)) if edit.amount else code for edit in edits]
@@ -124,7 +124,7 @@ class ToggleEditor(Editor):
             return in_celeba
         return fit_similarity(_CELEBA_POINTS, portrait.face.landmarks) @ in_celeba
 
-    def draw(self, picture: Pixels, edits: Sequence[Edit], labels: dict[str, bool]) -> Tensor:
+    def draw(self, picture: Pixels, edits: Sequence[AttributeEdit], labels: dict[str, bool]) -> Tensor:
         own = [labels[name] for name in self._release.training.attributes]
         conditions = [self._release.condition(own, None if edit == edit.control else edit.name) for edit in edits]
         image = (to_tensor([picture], self._device) * 2 - 1).to(self._dtype)

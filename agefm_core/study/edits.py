@@ -16,7 +16,7 @@ RECONSTRUCTION = "reconstruction"
 AMOUNTS = (-2, -1, 1, 2)
 
 
-class Edit(NamedTuple):
+class AttributeEdit(NamedTuple):
     editor: str
     name: str
     amount: float | None = None  # of a direction; the others toggle a label
@@ -27,21 +27,21 @@ class Edit(NamedTuple):
         return self.name if self.amount is None else f"{self.name}:{self.amount:g}"
 
     @property
-    def control(self) -> "Edit":
+    def control(self) -> "AttributeEdit":
         """The same editor, changing nothing."""
-        return self if self == ORIGINAL else Edit(self.editor, RECONSTRUCTION)
+        return self if self == ORIGINAL else AttributeEdit(self.editor, RECONSTRUCTION)
 
     def options(self, options: Options) -> Options:
         """Those of a protection run with this direction alone."""
         return options.model_copy(update={"attributes": {self.name: self.amount or 0} if self != self.control else {}})
 
 
-ORIGINAL = Edit("none", "original")
+ORIGINAL = AttributeEdit("none", "original")
 
 
-def plan_edits(options: Options, releases: Sequence[Release], asked: Sequence[str]) -> list[Edit]:
+def plan_edits(options: Options, releases: Sequence[Release], asked: Sequence[str]) -> list[AttributeEdit]:
     """The originals, then each editor's reconstruction and edits. The generator stands back for a release."""
-    toggles = [Edit(release.kind, name) for release in releases for name in release.training.attributes]
+    toggles = [AttributeEdit(release.kind, name) for release in releases for name in release.training.attributes]
     directions = _directions(options)
     chosen = [edit for text in asked for edit in _meant_by(text, toggles, directions)]
     if not chosen and not releases:
@@ -55,15 +55,15 @@ def plan_edits(options: Options, releases: Sequence[Release], asked: Sequence[st
     return list(dict.fromkeys([ORIGINAL, *(each for edit in chosen for each in (edit.control, edit))]))
 
 
-def _directions(options: Options) -> list[Edit]:
+def _directions(options: Options) -> list[AttributeEdit]:
     if not (generator := pack_for(options).generator):
         return []
     names = {Path(file.name).stem for file in generator.directions} or {*read_directions(SHIPPED)}
     names |= {*read_directions(Path(options.directions))} if options.directions else set()
-    return [Edit(generator.name, name) for name in sorted(names)]
+    return [AttributeEdit(generator.name, name) for name in sorted(names)]
 
 
-def _meant_by(text: str, toggles: list[Edit], directions: list[Edit]) -> list[Edit]:
+def _meant_by(text: str, toggles: list[AttributeEdit], directions: list[AttributeEdit]) -> list[AttributeEdit]:
     name, has_amount, amount = (part.strip() for part in text.lower().partition(":"))
     found = [edit for edit in directions if edit.name == name]
     if not has_amount:

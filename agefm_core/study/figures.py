@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from agefm_core.arrays import Floats
+from agefm_core.results import Row
 from agefm_core.study.det import det_curve, rate_interval, rise_interval, trials_among
-from agefm_core.study.edits import ORIGINAL, RECONSTRUCTION, Edit
+from agefm_core.study.edits import ORIGINAL, RECONSTRUCTION, AttributeEdit
 
-Row = dict[str, Any]
 FMRS = (0.01, 0.1)  # the first decides the ranking
 _CURVE = np.geomspace(1e-4, 0.8, 118)
 
@@ -33,10 +33,10 @@ class Figures:
         self.summary: list[Row] = []
         self.curves: list[Row] = []
         self._ranking: list[Row] = []
-        self._misses: dict[tuple[Edit, str, str, float], NDArray[np.bool_]] = {}
+        self._misses: dict[tuple[AttributeEdit, str, str, float], NDArray[np.bool_]] = {}
         self._gaps: dict[str, float] = {}
 
-    def add(self, edit: Edit, scores: Scores) -> None:
+    def add(self, edit: AttributeEdit, scores: Scores) -> None:
         trials, genuine = trials_among(scores.people), scores.genuine
         about = {"editor": edit.editor, "edit": edit.label, "faces": scores.faces, "lost": scores.lost}
         about |= {"genuine_pairs": int(genuine.sum()), "impostor_pairs": int((~genuine).sum()), "trials": trials}

@@ -8,8 +8,9 @@ from itertools import cycle
 from matplotlib import colormaps
 from matplotlib.figure import Figure
 
+from agefm_core.results import Row
 from agefm_core.study.edits import ORIGINAL, RECONSTRUCTION
-from agefm_core.study.figures import FMRS, Row
+from agefm_core.study.figures import FMRS
 
 _COLUMNS = 3
 _STYLES: dict[str, Row] = {

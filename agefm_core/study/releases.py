@@ -1,6 +1,5 @@
 """A published AttGAN or STGAN folder: its settings, its checkpoint and how it is told to edit. Imports no torch."""
 
-import hashlib
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,6 +11,7 @@ from pydantic import AliasChoices, BaseModel, ConfigDict, Field, ValidationError
 
 from agefm_core.arrays import Floats
 from agefm_core.errors import ModelError
+from agefm_core.hashing import sha256_of_file
 
 Kind = Literal["attgan", "stgan"]
 ATTRIBUTES = (
@@ -21,10 +21,7 @@ ATTRIBUTES = (
 _HAIR = ({"Bald", "Bangs"}, {"Black_Hair", "Blond_Hair", "Brown_Hair", "Gray_Hair"})
 _EXCLUSIVE = {"attgan": (*_HAIR, {"Mustache", "No_Beard"}), "stgan": _HAIR}
 _CHECKPOINTS = {"attgan": "checkpoint/weights.*.pth", "stgan": "checkpoints/*.index"}
-_PUBLISHED = {
-    "attgan": "https://github.com/elvisyjlin/AttGAN-PyTorch",
-    "stgan": "https://github.com/csmliu/STGAN",
-}
+_PUBLISHED = {"attgan": "https://github.com/elvisyjlin/AttGAN-PyTorch", "stgan": "https://github.com/csmliu/STGAN"}
 
 
 class Training(BaseModel):
@@ -60,8 +57,7 @@ class Release:
 
     def digest(self) -> str:
         """TensorFlow's index holds a checksum of every tensor."""
-        with self.checkpoint.open("rb") as stream:
-            return hashlib.file_digest(stream, "sha256").hexdigest()
+        return sha256_of_file(self.checkpoint)
 
     def condition(self, labels: Sequence[bool], toggled: str | None) -> Floats:
         """The network's attribute input that flips one of a photo's labels, or none for a reconstruction."""

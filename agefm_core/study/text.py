@@ -4,8 +4,9 @@ import math
 from collections.abc import Iterator
 
 from agefm_core.evaluation.tables import Table
+from agefm_core.results import Row
 from agefm_core.study.edits import ORIGINAL, RECONSTRUCTION
-from agefm_core.study.figures import FMRS, Row
+from agefm_core.study.figures import FMRS
 
 _REFERENCES = {ORIGINAL.name: "against the originals", RECONSTRUCTION: "against the reconstructions (control)"}
 _MOST_LOST = 0.01  # an edit that costs more faces than this has spoiled them, which is no protection

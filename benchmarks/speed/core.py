@@ -16,14 +16,14 @@ import numpy as np
 import torch
 from PIL import Image
 
-from agefm_core.attacker import Attacker
 from agefm_core.methods import paper
-from agefm_core.methods.scene import Scene
-from agefm_core.methods.subject import Subject
+from agefm_core.methods.face_batch import FaceBatch
+from agefm_core.methods.face_state import FaceState
 from agefm_core.models.recogniser import default_device
 from agefm_core.options import Options
+from agefm_core.pipeline.attack import Attacker
+from agefm_core.pipeline.protector import Protector
 from agefm_core.process import WORKER_ENVIRONMENT
-from agefm_core.protector import Protector
 from benchmarks.speed import seeded
 from benchmarks.speed.meter import Meter, Reading
 
@@ -67,12 +67,12 @@ def _run(work: Work, threads: int) -> Reading:
     return _attack_made_up_faces(work) if work.is_seeded else _protect_photos(work)
 
 
-def _attack(work: Work, attacker: Attacker, subjects: Sequence[Subject], meter: Meter) -> None:
+def _attack(work: Work, attacker: Attacker, faces: Sequence[FaceState], meter: Meter) -> None:
     for stage in ("parse", "mask", "invert"):
         with meter.stage(stage):
-            getattr(attacker, stage)(subjects)
+            getattr(attacker, stage)(faces)
     with meter.stage("attack"):
-        _foolbox_pgd(attacker, subjects) if work.by_foolbox else attacker.attack(subjects)
+        _foolbox_pgd(attacker, faces) if work.by_foolbox else attacker.attack(faces)
 
 
 def _protect_photos(work: Work) -> Reading:
@@ -81,7 +81,7 @@ def _protect_photos(work: Work) -> Reading:
     for at in range(0, len(work.photos), work.at_a_time):
         with meter.stage("align"):
             batch = protector.align([(path.name, path.read_bytes()) for path in work.photos[at : at + work.at_a_time]])
-        _attack(work, protector.attacker, batch.subjects, meter)
+        _attack(work, protector.attacker, batch.faces, meter)
         faces += batch.face_count
         if not work.by_foolbox:
             with meter.stage("score"):
@@ -95,29 +95,29 @@ def _attack_made_up_faces(work: Work) -> Reading:
     step = 1 if work.at_a_time == 1 else len(work.photos)
     if attacker.device.type == "cuda":  # its first passes load and choose kernels
         _attack(work, attacker, seeded.made_up_faces(attacker, step), Meter(attacker))
-    subjects = seeded.made_up_faces(attacker, len(work.photos))
+    faces = seeded.made_up_faces(attacker, len(work.photos))
     meter = Meter(attacker)
-    for at in range(0, len(subjects), step):
-        _attack(work, attacker, subjects[at : at + step], meter)
-    return meter.read(len(subjects))
+    for at in range(0, len(faces), step):
+        _attack(work, attacker, faces[at : at + step], meter)
+    return meter.read(len(faces))
 
 
-def _foolbox_pgd(attacker: Attacker, subjects: Sequence[Subject]) -> None:
+def _foolbox_pgd(attacker: Attacker, faces: Sequence[FaceState]) -> None:
     """The library's loop on all the faces at once, with the product's loss, crops, steps and budget."""
     import eagerpy
     import foolbox
 
-    scene = Scene(subjects, attacker.device, "aligned", None, None, as_light=False)
+    batch = FaceBatch(faces, attacker.device, "aligned", None, None, as_light=False)
 
     def gain(images: eagerpy.Tensor) -> eagerpy.Tensor:
-        seen = ((one, one(scene.crop_for(one, images.raw))) for one in attacker.panel.surrogates)
-        losses = (paper.EQUATION_1.loss(one, x, scene.originals[one.name], scene.targets[one.name]) for one, x in seen)
+        seen = ((one, one(batch.crop_for(one, images.raw))) for one in attacker.ensemble.surrogates)
+        losses = (paper.EQUATION_1.loss(one, x, batch.originals[one.name], batch.targets[one.name]) for one, x in seen)
         return eagerpy.astensor(-sum(losses).sum())
 
     attack = foolbox.attacks.LinfPGD(abs_stepsize=paper.EPSILON_STEP, steps=paper.NOISE_STEPS, random_start=False)
     attack.get_loss_fn = lambda *_: gain
     model = foolbox.PyTorchModel(torch.nn.Identity().eval(), (0, 1), attacker.device)
-    attack.run(model, scene.image, torch.zeros(len(subjects), dtype=torch.long), epsilon=paper.EPSILON)
+    attack.run(model, batch.image, torch.zeros(len(faces), dtype=torch.long), epsilon=paper.EPSILON)
 
 
 def large_photo_seconds(portrait: Path) -> tuple[float, int]:
@@ -141,8 +141,8 @@ def _large_photo(portrait: Path) -> tuple[float, int]:
         paused = time.process_time()
         protector.invert(batch)
         protector.attack(batch)
-        for subject in batch.subjects:
-            subject.attempts = len(protector.method.attempts)  # so that no further attack is on the clock
+        for face in batch.faces:
+            face.attempts = len(protector.method.attempts)  # so that no further attack is on the clock
         started += time.process_time() - paused
         protector.score(batch)
         times.append(time.process_time() - started)

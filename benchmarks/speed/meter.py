@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 from torch.utils.flop_counter import FlopCounterMode
 
-from agefm_core.attacker import Attacker
+from agefm_core.pipeline.attack import Attacker
 
 
 @dataclass
@@ -51,7 +51,7 @@ class Meter:
         self._reading = Reading()
         self._passes: Counter[tuple[nn.Module, torch.Size]] = Counter()
         self._device = attacker.device
-        networks = [seat.recogniser.network for seat in attacker.panel.seats]
+        networks = [member.recogniser.network for member in attacker.ensemble.members]
         for held in vars(attacker.generator).values() if attacker.generator else ():
             if isinstance(held, nn.Module):
                 networks += held.children() if attacker.generator and attacker.generator.spec.ffhq_size else [held]

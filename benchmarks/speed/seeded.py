@@ -10,16 +10,17 @@ import timm
 import torch
 from torch import Tensor
 
-from agefm_core.attacker import Attacker, method_for
 from agefm_core.faces.detection import Detection
 from agefm_core.faces.geometry import crop, frame_of
-from agefm_core.methods.subject import Subject, Target
+from agefm_core.methods.face_state import FaceState, Target
 from agefm_core.models import weights
 from agefm_core.models.packs import pack_for
-from agefm_core.networks import facenet, hfgi
 from agefm_core.networks.checkpoint import Checkpoint, frozen
+from agefm_core.networks.generators import hfgi
+from agefm_core.networks.recognisers import facenet
 from agefm_core.options import Options
-from agefm_core.panel import Panel
+from agefm_core.pipeline.attack import Attacker, method_for
+from agefm_core.pipeline.ensemble import Ensemble
 
 _SIDE = 512
 _FACE = Detection(
@@ -47,16 +48,17 @@ def use_seeded_weights() -> None:
     """For the rest of the process. dlib's network arrives with the install, and stays as it is."""
     torch.manual_seed(0)
     replacements = {
+        "networks.generators.taef2.read_state": lambda _: {},
         "networks.checkpoint.Checkpoint.take": _take,
-        "networks.facenet.load": lambda _: facenet.from_state({}),
-        "networks.edgeface._load": lambda _, __, name: frozen(timm.create_model(name, num_classes=512)),
-        "networks.hfgi.load": _hfgi,
-        "attacker.load_hair_parser": lambda *_: lambda canvas: np.ones(canvas.shape[:2], bool),
-        "attacker.attribute_offset": lambda *_: None,
+        "networks.recognisers.facenet.load": lambda _: facenet.from_state({}),
+        "networks.recognisers.edgeface._load": lambda _, __, name: frozen(timm.create_model(name, num_classes=512)),
+        "networks.generators.hfgi.load": _hfgi,
+        "pipeline.attack.load_hair_parser": lambda *_: lambda canvas: np.ones(canvas.shape[:2], bool),
+        "pipeline.attack.attribute_offset": lambda *_: None,
     }
-    for module in ("facenet", "mobilefacenet", "taef2", "ir_resnet", "mobileface"):
-        replacements[f"networks.{module}.read_state"] = lambda _: {}
-    for module in ("recogniser", "generator", "stylegan_generator"):
+    for module in ("facenet", "mobilefacenet", "ir_resnet", "mobileface"):
+        replacements[f"networks.recognisers.{module}.read_state"] = lambda _: {}
+    for module in ("recogniser", "generator"):
         replacements[f"models.{module}.locate"] = lambda file: weights.locate(file) if file.package else Path()
     for name, replacement in replacements.items():
         patch(f"agefm_core.{name}", replacement).start()
@@ -65,21 +67,21 @@ def use_seeded_weights() -> None:
 def lenient_attacker(options: Options, device: str) -> Attacker:
     """Passes every face at its first attempt, since a seeded model's verdict means nothing."""
     pack = pack_for(options.model_copy(update={"thresholds": dict.fromkeys(pack_for(options).roles, 2)}))
-    return Attacker(options, method_for(options), Panel(pack.recognisers, pack.roles, {}, "aligned", device), device)
+    return Attacker(options, method_for(options), Ensemble(pack.recognisers, pack.roles, {}, "aligned", device), device)
 
 
-def made_up_faces(attacker: Attacker, count: int) -> list[Subject]:
-    random, canvas, panel = np.random.default_rng(0), attacker.method.canvas, attacker.panel
+def made_up_faces(attacker: Attacker, count: int) -> list[FaceState]:
+    random, canvas, ensemble = np.random.default_rng(0), attacker.method.canvas, attacker.ensemble
     photos = [cv2.resize(random.integers(256, size=(48, 48, 3), dtype=np.uint8), (_SIDE, _SIDE)) for _ in range(count)]
-    embedded = panel.embed([panel.crops(photo, _FACE) for photo in photos])
-    frame, subjects = frame_of(_FACE, canvas.alignment), []
+    embedded = ensemble.embed([ensemble.crops(photo, _FACE) for photo in photos])
+    frame, faces = frame_of(_FACE, canvas.alignment), []
     for index, (photo, original) in enumerate(zip(photos, embedded, strict=True)):
         pixels = crop(photo, frame, canvas.size)
-        subject = Subject(
-            _FACE, frame, pixels, pixels, [], (_SIDE, _SIDE), index, original, panel.limits(original, None)
+        face = FaceState(
+            _FACE, frame, pixels, pixels, [], (_SIDE, _SIDE), index, original, ensemble.limits(original, None)
         )
-        subject.target = Target("made up", embedded[index - 1])
+        face.target = Target("made up", embedded[index - 1])
         if side := attacker.generator and attacker.generator.spec.ffhq_size:
-            subject.ffhq_crop = crop(photo, frame_of(_FACE, "ffhq"), side)
-        subjects.append(subject)
-    return subjects
+            face.ffhq_crop = crop(photo, frame_of(_FACE, "ffhq"), side)
+        faces.append(face)
+    return faces

@@ -3,8 +3,9 @@
 import time
 from contextlib import suppress
 
-from agefm.infra import names
-from agefm.infra.storage.base import PRIVATE, Listed, Storage
+from agefm.infra.dest import layout
+from agefm.infra.storage import names
+from agefm.infra.storage.base import Listed, Storage
 from agefm_core.errors import UsageError
 
 PATIENCE_SECONDS = 360  # outlasts the lease of a run that died on another machine
@@ -13,7 +14,7 @@ _POLL_SECONDS = 0.5
 
 def open_commits(storage: Storage) -> set[Listed]:
     """With their versions, since a run can use one name again and again."""
-    return {file for file in storage.walk(PRIVATE + "journal/") if not names.is_litter(file.name)}
+    return {file for file in storage.walk(layout.JOURNALS) if not names.is_litter(file.name)}
 
 
 def await_commits(storage: Storage) -> set[Listed]:

@@ -6,7 +6,7 @@ import pyarrow.compute as pc
 
 from agefm.infra.audit.index import Index
 from agefm.infra.audit.rules import findings
-from agefm.infra.batch import Batch, Mask, Rows
+from agefm.infra.dest.batch import ManifestBatch, Mask, Rows
 from agefm.schemas.audit import Check, Finding, Floors
 
 
@@ -15,7 +15,7 @@ def tally(rows: Rows, mask: Mask, name: str) -> Iterator[tuple[str, str, int]]:
         yield counted["values"], name, counted["counts"]
 
 
-def measure(batch: Batch, floors: Floors, index: Index) -> None:
+def measure(batch: ManifestBatch, floors: Floors, index: Index) -> None:
     photos, faces, scores = batch.photos, batch.faces, batch.scores
     if floors.min_release_rate is not None:
         withheld = photos.is_("status", "weak", "failed")

@@ -8,12 +8,13 @@ from itertools import islice
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from agefm.infra import names
 from agefm.infra.audit.floors import judge, measure
 from agefm.infra.audit.index import Index
 from agefm.infra.audit.inspection import FILE_CHECKS, ROW_CHECKS, Inspection
-from agefm.infra.result import AUDITS, folders_with, open_result, read_summary, storage_for_output
-from agefm.infra.run_record import new_run_id
+from agefm.infra.dest import layout
+from agefm.infra.dest.reader import folders_with, open_result, read_summary, storage_for_output
+from agefm.infra.dest.run_record import new_run_id
+from agefm.infra.storage import names
 from agefm.infra.storage.base import Storage
 from agefm.schemas.audit import CHECKS, Audit, Finding, Floors
 from agefm.schemas.manifest import FINDINGS, FORMAT_VERSION
@@ -24,11 +25,11 @@ def audit(dest: str, floors: Floors = Floors(), output: str | None = None) -> Au
     """Stores its record in a new folder below `output`, or else below DEST/audits."""
     storage, started, audit_id = open_result(dest).storage, datetime.now(UTC), new_run_id()
     records = storage_for_output(storage, output) if output else storage
-    folder = f"{'' if output else AUDITS}{audit_id}/"
-    from agefm.infra.audit.ranges import Ranges  # after the refusals, since it takes seconds
+    folder = f"{'' if output else layout.AUDITS}{audit_id}/"
+    from agefm.infra.audit.ranges import RangeChecks  # after the refusals, since it takes seconds
 
     with closing(Index()) as index:
-        ranges, last_run = Ranges(), _last_run(storage)
+        ranges, last_run = RangeChecks(), _last_run(storage)
         inspection = Inspection(storage, index, has_lock=False)
         photos = inspection.run(
             with_files=True,
@@ -62,7 +63,7 @@ def audit(dest: str, floors: Floors = Floors(), output: str | None = None) -> Au
 
 
 def _last_run(storage: Storage) -> Summary | None:
-    runs = folders_with(storage, "runs/", "summary.json")
+    runs = folders_with(storage, layout.RUNS, layout.SUMMARY)
     return read_summary(storage, runs[-1]) if runs else None
 
 

@@ -4,10 +4,10 @@ import os
 import sqlite3
 from collections.abc import Iterable, Iterator
 
-from agefm.infra.batch import Batch
+from agefm.infra.dest import layout
+from agefm.infra.dest.batch import ManifestBatch
 from agefm.infra.storage.base import Listed
 from agefm.schemas.audit import Check, Finding
-from agefm.schemas.outcome import PHOTOS_FOLDER, WEAK_FOLDER
 
 _EXAMPLES = 5
 _TABLES = """
@@ -17,7 +17,7 @@ _TABLES = """
     CREATE TABLE tally (part, name, count);
     CREATE TABLE finding (name, detail, path, face, part);
 """
-_OUTPUT = f"coalesce('{PHOTOS_FOLDER}' || ?, '{WEAK_FOLDER}' || ?)"
+_OUTPUT = f"coalesce('{layout.PHOTOS}' || ?, '{layout.WEAK}' || ?)"
 _WITH_FILE = "row LEFT JOIN found ON name = CAST(output AS BLOB) WHERE output NOTNULL AND row.rowid > ?"
 
 
@@ -34,7 +34,7 @@ class Index:
         sizes = ((os.fsencode(file.name), file.size if file.kind == "file" else None) for file in files)
         self._db.executemany("INSERT OR REPLACE INTO found VALUES (?, ?)", sizes)
 
-    def add_rows(self, batch: Batch) -> None:
+    def add_rows(self, batch: ManifestBatch) -> None:
         self._before_batch = self._db.execute("SELECT coalesce(max(rowid), 0) FROM row").fetchone()[0]
         photos = batch.photos
         columns = photos.table.select(["part", "path", "output_path", "weak_path", "output_bytes", "output_sha256"])
@@ -76,7 +76,7 @@ class Index:
             INSERT INTO finding SELECT 'one_row', 'Another photo also claims ' || output, path, NULL, part
             FROM row WHERE output IN (SELECT output FROM row GROUP BY output HAVING min(path) != max(path));
             INSERT INTO finding SELECT 'unchanged', output || ' is an unprotected original', path, NULL, part
-            FROM row WHERE output GLOB '{PHOTOS_FOLDER}*' AND sha256 IN (SELECT source_with_face FROM row);
+            FROM row WHERE output GLOB '{layout.PHOTOS}*' AND sha256 IN (SELECT source_with_face FROM row);
         """)
 
     def add(self, findings: Iterable[Finding]) -> None:

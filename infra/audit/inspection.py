@@ -5,26 +5,24 @@ file in the listing. A run that writes meanwhile can make sound rows look broken
 finding stands only if, once the open commits have ended, the files that it came from are as they were.
 """
 
-import hashlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import numpy as np
 
-from agefm.infra import names
 from agefm.infra.audit.commits import await_commits, open_commits
 from agefm.infra.audit.floors import tally
 from agefm.infra.audit.index import Index
 from agefm.infra.audit.recipes import Recipes
 from agefm.infra.audit.rules import check_rows
-from agefm.infra.batch import Batch
-from agefm.infra.result import batches, list_parts
+from agefm.infra.dest import layout
+from agefm.infra.dest.batch import ManifestBatch
+from agefm.infra.dest.reader import batches, list_parts
+from agefm.infra.storage import names
 from agefm.infra.storage.base import Listed, Storage, Unreachable
 from agefm.schemas.audit import Finding
-from agefm.schemas.outcome import PHOTOS_FOLDER, WEAK_FOLDER
 
 ROW_CHECKS = ("schema", "agreement", "backed", "commits")
 FILE_CHECKS = ("one_row", "files", "unlisted", "unchanged")
-_MOST_BYTES_AT_ONCE = 16 << 20
 _APPLE_DOUBLE = b"\x00\x05\x16\x07"
 
 
@@ -34,11 +32,11 @@ class Inspection:
         self._recipes = Recipes(storage)
         self.parts, self._foreign = list_parts(storage)
 
-    def run(self, with_files: bool, further: Sequence[Callable[[Batch], None]] = ()) -> int:
+    def run(self, with_files: bool, further: Sequence[Callable[[ManifestBatch], None]] = ()) -> int:
         """Leaves its findings in the index, and returns the number of photos."""
         index = self._index
         if with_files:
-            files = (file for folder in (PHOTOS_FOLDER, WEAK_FOLDER) for file in self._storage.walk(folder))
+            files = (file for folder in layout.OUTPUTS for file in self._storage.walk(folder))
             index.add_files(file for file in files if not self._is_litter(file))
         steps = [self._check_rows, *([self._check_copies] if with_files else []), *further]
         self._check_parts(self.parts, steps)
@@ -52,27 +50,27 @@ class Inspection:
         index.add(Finding("commits", f"{names.escape(file.name)} was left open") for file in self._dead_commits())
         return index.totals().get("photos", 0)
 
-    def check_hashes(self, _: Batch) -> None:
+    def check_hashes(self, _: ManifestBatch) -> None:
         self._index.add(filter(None, self._storage.map(self._check_hash, self._index.present_copies())))
 
-    def _check_parts(self, parts: Iterable[str], steps: Sequence[Callable[[Batch], None]]) -> None:
+    def _check_parts(self, parts: Iterable[str], steps: Sequence[Callable[[ManifestBatch], None]]) -> None:
         for batch, faults in batches(self._storage, parts):
             self._index.add(Finding("schema", fault, part=part) for part in faults for fault in faults[part])
             for step in steps:
                 step(batch)
 
-    def _check_rows(self, batch: Batch) -> None:
+    def _check_rows(self, batch: ManifestBatch) -> None:
         self._index.add_tallies(tally(batch.photos, np.ones(len(batch.photos), bool), "photos"))
         self._index.add(check_rows(batch, self._recipes))
 
-    def _check_copies(self, batch: Batch) -> None:
+    def _check_copies(self, batch: ManifestBatch) -> None:
         self._index.add_rows(batch)
         self._index.add(self._index.absent_copies())
 
     def _check_hash(self, copy: tuple[str, int, str, str, str]) -> Finding | None:
         name, size, recorded, path, part = copy
         try:
-            if self._sha256(name, size) == recorded:
+            if self._storage.sha256(name, size) == recorded:
                 return None
             fault = "is not the file that was checked"
         except Unreachable:
@@ -80,12 +78,6 @@ class Inspection:
         except OSError as error:
             fault = f"cannot be read ({error.strerror})"
         return Finding("hashes", f"{name} {fault}", path, None, part)
-
-    def _sha256(self, name: str, size: int) -> str:
-        if size <= _MOST_BYTES_AT_ONCE:  # one request on S3, where a stream takes two
-            return hashlib.sha256(self._storage.read(name)).hexdigest()
-        with self._storage.open(name) as stream:
-            return hashlib.file_digest(stream, "sha256").hexdigest()
 
     def _dead_commits(self) -> set[Listed]:
         return open_commits(self._storage) if self._has_lock else await_commits(self._storage)
@@ -110,7 +102,7 @@ class Inspection:
     def _newer_outputs(self) -> Iterator[str]:
         now, _ = list_parts(self._storage)
         for batch, _ in batches(self._storage, (part for part in now if now[part] != self.parts.get(part))):
-            for folder, column in ((PHOTOS_FOLDER, "output_path"), (WEAK_FOLDER, "weak_path")):
+            for folder, column in ((layout.PHOTOS, "output_path"), (layout.WEAK, "weak_path")):
                 yield from (folder + name for name in batch.photos.values(column, batch.photos.has(column)))
 
     def _if_there(self, file: tuple[str, bool]) -> tuple[str, bool] | None:

@@ -7,12 +7,12 @@ import numpy as np
 from great_expectations.data_context.types.base import DataContextConfig, InMemoryStoreBackendDefaults
 
 from agefm.infra.audit.rules import findings
-from agefm.infra.batch import Batch, Rows
+from agefm.infra.dest.batch import ManifestBatch, Rows
 from agefm.schemas.audit import Finding
 from agefm.schemas.suites import suites
 
 
-class Ranges:
+class RangeChecks:
     def __init__(self) -> None:
         config = DataContextConfig(
             store_backend_defaults=InMemoryStoreBackendDefaults(init_temp_docs_sites=False),
@@ -23,7 +23,7 @@ class Ranges:
         self._frames = asset.add_batch_definition_whole_dataframe("batch")
         self._suites = suites()
 
-    def check(self, batch: Batch) -> Iterator[Finding]:
+    def check(self, batch: ManifestBatch) -> Iterator[Finding]:
         for table, suite in self._suites.items():
             if rows := getattr(batch, table):
                 yield from self._validate(table, rows, suite)

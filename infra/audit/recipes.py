@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from agefm.infra import names
-from agefm.infra.result import folders_with, read_json
+from agefm.infra.dest import layout
+from agefm.infra.dest.reader import folders_with
+from agefm.infra.storage import names
 from agefm.infra.storage.base import Storage
 from agefm_core.errors import UsageError
 from agefm_core.models.packs import pack_for
@@ -34,10 +35,10 @@ class Recipes:
         """Any run with the same key will do, so old records can be cleared away."""
         if own and names.is_safe(own) and "/" not in own:
             yield own
-        yield from reversed(folders_with(self._storage, "runs/", "settings.json"))
+        yield from reversed(folders_with(self._storage, layout.RUNS, layout.SETTINGS))
 
     def _read(self, run: str, settings_key: str) -> Recipe | None:
-        record = read_json(self._storage, f"runs/{run}/settings.json")
+        record = self._storage.read_json(layout.run_file(run, layout.SETTINGS))
         if record.get("settings_key") != settings_key:
             return None
         try:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from agefm.infra.audit.recipes import Recipes
-from agefm.infra.batch import Batch, Mask, Rows
+from agefm.infra.dest.batch import ManifestBatch, Mask, Rows
 from agefm.schemas.audit import Finding
 from agefm_core.faces.detection import SMALLEST_FACE
 
@@ -18,12 +18,12 @@ def findings(check: str, *rules: Rule) -> Iterator[Finding]:
             yield Finding(check, detail.format_map(row), row["path"], row.get("face"), row["part"])
 
 
-def check_rows(batch: Batch, recipes: Recipes) -> Iterator[Finding]:
+def check_rows(batch: ManifestBatch, recipes: Recipes) -> Iterator[Finding]:
     yield from findings("agreement", *_structure(batch), *_places(batch), *_verdicts(batch))
     yield from findings("backed", *_evidence(batch), *_instructions(batch, recipes))
 
 
-def _structure(batch: Batch) -> Iterator[Rule]:
+def _structure(batch: ManifestBatch) -> Iterator[Rule]:
     photos, faces, scores = batch.photos, batch.faces, batch.scores
     photo, face = batch.photo_of_face, batch.face_of_score
     yield faces, photo.orphans, "The face has no row in photos"
@@ -38,7 +38,7 @@ def _structure(batch: Batch) -> Iterator[Rule]:
     yield photos, real & ~photos.is_("status", "protected", "weak"), "It is {status}, yet has a face"
 
 
-def _places(batch: Batch) -> Iterator[Rule]:
+def _places(batch: ManifestBatch) -> Iterator[Rule]:
     photos = batch.photos
     published, kept = photos.has("output_path"), photos.has("weak_path")
     yield photos, published & ~photos.is_("status", "protected", "no_face"), "It is {status}, yet is in photos/"
@@ -47,7 +47,7 @@ def _places(batch: Batch) -> Iterator[Rule]:
     yield photos, (published | kept) & ~described, "It has a copy, yet a hash or the copy's size is missing"
 
 
-def _verdicts(batch: Batch) -> Iterator[Rule]:
+def _verdicts(batch: ManifestBatch) -> Iterator[Rule]:
     photos, scores, local = batch.photos, batch.scores, batch.local_scores
     for verdict, figure, bound, above in (
         ("passed", "original_similarity", "similarity_limit", False),
@@ -63,7 +63,7 @@ def _verdicts(batch: Batch) -> Iterator[Rule]:
     yield photos, ~np.isclose(photos["asr"], asr, equal_nan=True), "asr is {asr}, and its scores disagree"
 
 
-def _evidence(batch: Batch) -> Iterator[Rule]:
+def _evidence(batch: ManifestBatch) -> Iterator[Rule]:
     photos, faces, scores = batch.photos, batch.faces, batch.scores
     protected, photo, face = photos.is_("status", "protected"), batch.photo_of_face, batch.face_of_score
     yield photos, protected & ~photos.has("output_path"), "It is protected, yet has no copy"
@@ -80,7 +80,7 @@ def _evidence(batch: Batch) -> Iterator[Rule]:
     yield scores, judging & passes & clear & batch.matches, "{recogniser} still matches it to the original"
 
 
-def _instructions(batch: Batch, recipes: Recipes) -> Iterator[Rule]:
+def _instructions(batch: ManifestBatch, recipes: Recipes) -> Iterator[Rule]:
     """What only the run's record can tell: who had to judge, and what the user allowed."""
     photos, faces, scores = batch.photos, batch.faces, batch.scores
     published = photos.has("output_path")

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from agefm.infra.batch import FACEPP, Batch, Mask, Rows
+from agefm.infra.dest.batch import ManifestBatch, Mask, Rows
+from agefm.schemas.facepp import RECOGNISER
 
 
 class Spread:
@@ -31,7 +32,7 @@ class Spread:
 
 
 @dataclass
-class Recogniser:
+class RecogniserFigures:
     """Over the released faces, but for the indistinct ones."""
 
     thresholds: Counter[float] = field(default_factory=Counter)
@@ -52,17 +53,17 @@ class Recogniser:
             self.matched[name] += int((values > thresholds).sum())
 
 
-class Figures:
+class ManifestFigures:
     def __init__(self) -> None:
         self.statuses: Counter[str] = Counter()
         self.faces: Counter[str] = Counter()  # in protected photos
         self.causes: dict[tuple[str, str], dict[str, Any]] = {}  # a count and an example, by status and cause
         self.copied_faceless = 0
-        self.recognisers: dict[tuple[str, str], Recogniser] = {}  # by role and name
+        self.recognisers: dict[tuple[str, str], RecogniserFigures] = {}  # by role and name
         self.facepp: dict[str, Spread] = {}  # by what the face was compared with
         self.ssim, self.psnr = Spread(0, 1, 200), Spread(0, 100, 200)
 
-    def add(self, batch: Batch) -> None:
+    def add(self, batch: ManifestBatch) -> None:
         photos, faces, scores = batch.photos, batch.faces, batch.scores
         self._add_causes(photos)
         self.copied_faceless += int((photos.is_("status", "no_face") & photos.has("output_path")).sum())
@@ -71,12 +72,12 @@ class Figures:
         self.ssim.add(faces["ssim"][batch.released_faces])
         self.psnr.add(faces["psnr"][batch.released_faces])
         for role in scores.values("role", batch.clear_scores):
-            seated = batch.clear_scores & scores.is_("role", role)
-            for name in scores.values("recogniser", seated):
-                self.recognisers.setdefault((role, name), Recogniser()).add(
-                    scores, seated & scores.is_("recogniser", name)
+            in_role = batch.clear_scores & scores.is_("role", role)
+            for name in scores.values("recogniser", in_role):
+                self.recognisers.setdefault((role, name), RecogniserFigures()).add(
+                    scores, in_role & scores.is_("recogniser", name)
                 )
-        answered = scores.is_("recogniser", FACEPP) & scores.has("facepp_confidence")
+        answered = scores.is_("recogniser", RECOGNISER) & scores.has("facepp_confidence")
         for against in scores.values("facepp_against", answered):
             confidences = scores["facepp_confidence"][answered & scores.is_("facepp_against", against)]
             self.facepp.setdefault(against, Spread(0, 100)).add(confidences)

@@ -8,30 +8,29 @@ from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from agefm.infra import names
 from agefm.infra.audit.recipes import Recipes
 from agefm.infra.audit.rules import check_rows
-from agefm.infra.destination import Destination
-from agefm.infra.nightly_history import series_of
+from agefm.infra.dest import layout
+from agefm.infra.dest.destination import Destination
+from agefm.infra.dest.reader import batches, list_parts, open_result, storage_for_output
+from agefm.infra.jobs.nightly.history import series_of
 from agefm.infra.report import charts
-from agefm.infra.report.figures import Figures
-from agefm.infra.report.history import History
+from agefm.infra.report.figures import ManifestFigures
+from agefm.infra.report.history import DestRecords
 from agefm.infra.report.pictures import add_pictures
 from agefm.infra.report.sample import Sample
-from agefm.infra.result import batches, list_parts, open_result, storage_for_output
-from agefm.infra.storage import open_storage
+from agefm.infra.storage import names, open_storage
 from agefm.infra.storage.base import Storage
 from agefm_core.errors import UsageError
 from agefm_core.metrics.rates import wilson_interval
 
-NAME = "report.html"
 _LONGEST_TEXT = 300
 
 
 def write_report(dest: str, show_originals: bool = False, output: str | None = None) -> str:
     """Returns the page's address."""
     result = open_result(dest)
-    storage, name = _place(result.storage, output) if output else (result.storage, NAME)
+    storage, name = _place(result.storage, output) if output else (result.storage, layout.REPORT)
     storage.write(name, _page(result, show_originals).encode())
     return storage.resolve(name)
 
@@ -44,7 +43,7 @@ def _place(result: Storage, output: str) -> tuple[Storage, str]:
 
 
 def _page(result: Destination, show_originals: bool) -> str:
-    storage, figures, sample = result.storage, Figures(), Sample()
+    storage, figures, sample = result.storage, ManifestFigures(), Sample()
     recipes, damaged, doubted = Recipes(storage), [], 0
     for batch, faults in batches(storage, list_parts(storage)[0]):
         paths = {finding.path for finding in check_rows(batch, recipes)}
@@ -54,7 +53,7 @@ def _page(result: Destination, show_originals: bool) -> str:
         sample.add(batch, paths)
     source = open_storage(result.last_source) if show_originals and result.last_source else None
     add_pictures(chain(*sample.groups.values()), storage, source)
-    history = History(storage)
+    history = DestRecords(storage)
     return (
         _template_environment()
         .get_template("page.html")
@@ -72,7 +71,7 @@ def _page(result: Destination, show_originals: bool) -> str:
     )
 
 
-def _trends(history: History) -> dict[tuple[str, str], list[charts.Point]]:
+def _trends(history: DestRecords) -> dict[tuple[str, str], list[charts.Point]]:
     """By kind and recogniser. A line starts again when its recogniser gets other weights or another threshold."""
     lines = defaultdict(list)
     latest = {series_of(night)[:2]: series_of(night) for night in history.nights}

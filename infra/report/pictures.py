@@ -8,10 +8,11 @@ from collections.abc import Callable, Iterable, Sequence
 import numpy as np
 from PIL import Image
 
-from agefm.infra import names
+from agefm.infra.dest.verified import original_pixels, published_pixels
 from agefm.infra.report.sample import Card
+from agefm.infra.storage import names
 from agefm.infra.storage.base import Storage
-from agefm.infra.verified import original_pixels, published_pixels
+from agefm.schemas.manifest import BOX
 from agefm_core.arrays import Pixels
 from agefm_core.errors import PhotoError
 
@@ -40,7 +41,7 @@ def _add(cards: Sequence[Card], side: str, read: Callable[..., Pixels], storage:
             card.absent.append(excuse)
     else:
         for card in cards:
-            setattr(card, side, _cut(pixels, [card.face[f"box_{edge}"] for edge in ("left", "top", "right", "bottom")]))
+            setattr(card, side, _cut(pixels, [card.face[side] for side in BOX]))
 
 
 def _cut(pixels: Pixels, box: list[float | None]) -> str | None:

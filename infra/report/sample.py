@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from agefm.infra.batch import Batch, Mask, Rows
+from agefm.infra.dest.batch import ManifestBatch, Mask, Rows
 
 GROUP_SIZE = 6
 
@@ -28,7 +28,7 @@ class Sample:
     def __init__(self) -> None:
         self.groups: dict[str, list[Card]] = {"weakest": [], "indistinct": [], "changed": [], "withheld": []}
 
-    def add(self, batch: Batch, doubted: Collection[str | None]) -> None:
+    def add(self, batch: ManifestBatch, doubted: Collection[str | None]) -> None:
         """The copies of `doubted` paths are not taken to be protected, whatever their status."""
         faces, scores, link = batch.faces, batch.scores, batch.face_of_score
         excess = np.nan_to_num(scores["original_similarity"] - scores["threshold"], nan=-np.inf)

@@ -1,14 +1,17 @@
+import hashlib
 import io
+import json
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager
-from typing import Literal, NamedTuple, TypeVar
+from typing import Any, Literal, NamedTuple, TypeVar
 
 from agefm_core.errors import UsageError
 
 PRIVATE = ".agefm/"  # work in progress, which no reader needs
+_MOST_BYTES_AT_ONCE = 16 << 20
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -84,6 +87,19 @@ class Storage(ABC):
     def each(self, request: Callable[[Item], object], items: Iterable[Item]) -> int:
         """`map` for its effects. Returns the number of items."""
         return sum(1 for _ in self.map(request, items))
+
+    def read_json(self, name: str) -> dict[str, Any]:
+        """Empty where the file is missing or damaged."""
+        try:
+            return dict(json.loads(self.read(name)))
+        except (FileNotFoundError, ValueError, TypeError):
+            return {}
+
+    def sha256(self, name: str, size: int) -> str:
+        if size <= _MOST_BYTES_AT_ONCE:  # one request on S3, where a stream takes two
+            return hashlib.sha256(self.read(name)).hexdigest()
+        with self.open(name) as stream:
+            return hashlib.file_digest(stream, "sha256").hexdigest()
 
     def exists(self, name: str) -> bool:
         try:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 
-class Ranges(io.RawIOBase):
+class RangeReader(io.RawIOBase):
     """A file that can be read and sought, over a function that fetches the bytes from `first` to `last`."""
 
     def __init__(self, fetch: Callable[[int, int], bytes], size: int) -> None:

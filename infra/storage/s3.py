@@ -12,10 +12,10 @@ from botocore.exceptions import BotoCoreError, ClientError
 from fsspec.asyn import sync
 from s3fs import S3FileSystem
 
-from agefm.infra.names import without_secrets
 from agefm.infra.storage.base import Listed, Storage, Unreachable
 from agefm.infra.storage.lease import lease
-from agefm.infra.storage.ranges import Ranges
+from agefm.infra.storage.names import without_secrets
+from agefm.infra.storage.ranges import RangeReader
 from agefm_core.errors import UsageError
 
 _ATTEMPTS = 7  # the waits between them double, and add up to about half a minute
@@ -99,7 +99,7 @@ class S3Storage(Storage):
         def fetch(first: int, last: int) -> bytes:
             return self._get(name, Range=f"bytes={first}-{last}", IfMatch=f'"{file.version}"')
 
-        return io.BufferedReader(Ranges(fetch, file.size), 8 << 20)
+        return io.BufferedReader(RangeReader(fetch, file.size), 8 << 20)
 
     def _get(self, name: str, tries: int = _BODY_ATTEMPTS, **request: str) -> bytes:
         try:

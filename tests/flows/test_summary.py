@@ -5,14 +5,14 @@ import pytest
 from markdown_it import MarkdownIt
 from prefect.runtime import flow_run
 
-from agefm.flows.artifact import summary_markdown
+from agefm.flows.artifacts import summary_markdown
 from agefm.flows.protect import _new_summary
-from agefm.flows.summary_text import summary_text
-from agefm.infra.request import Request
+from agefm.flows.text.summary import summary_text
+from agefm.infra.jobs.protect.fid import FidSample, measure_fid
+from agefm.infra.jobs.protect.request import ProtectRequest
 from agefm.schemas.outcome import Entry, Outcome
 from agefm.schemas.settings import Settings
 from agefm.schemas.summary import Summary
-from agefm.tasks.fid import FidSample, fid
 from agefm_core.metrics.distribution import Moments
 from agefm_core.results import FaceResult, PhotoResult, Score
 
@@ -51,17 +51,19 @@ def test_a_scheduled_run_that_starts_after_its_deadline_does_not_take_the_next_d
     monkeypatch.setitem(flow_run.FIELDS, "scheduled_start_time", lambda: due)
     (tmp_path / "a.jpg").write_bytes(b"a photo")
     settings = Settings(pack="builtin", deadline=f"{due + timedelta(hours=8):%H:%M:%S} UTC")
-    assert _new_summary(Request(str(tmp_path), str(tmp_path / "out"), settings)).deadline == due + timedelta(hours=8)
+    assert _new_summary(ProtectRequest(str(tmp_path), str(tmp_path / "out"), settings)).deadline == due + timedelta(
+        hours=8
+    )
 
 
 def test_fid_merges_shards_or_says_why_it_cannot(tmp_path, monkeypatch):
     monkeypatch.setenv("AGEFM_MODEL_DIR", str(tmp_path))
     monkeypatch.setenv("AGEFM_CACHE_DIR", str(tmp_path))
     sample = FidSample(photos=100)
-    assert "agefm models fetch --fid" in fid.fn(sample).reason
+    assert "agefm models fetch --fid" in measure_fid(sample).reason
     sample.obstacle = None
     first, second = np.random.default_rng(0).normal(size=(2, 30, 4))
     sample.add(Moments.of(first), Moments.of(first + 3))
-    assert (fid.fn(sample).value, fid.fn(sample).reason) == (None, "too few faces: 30 of the 50 it takes")
+    assert (measure_fid(sample).value, measure_fid(sample).reason) == (None, "too few faces: 30 of the 50 it takes")
     sample.add(Moments.of(second), Moments.of(second + 3))
-    assert fid.fn(sample).value == pytest.approx(4 * 3**2)
+    assert measure_fid(sample).value == pytest.approx(4 * 3**2)

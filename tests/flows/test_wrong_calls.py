@@ -6,8 +6,8 @@ import sys
 
 import pytest
 
-from agefm.flows import cli
-from tests.flows.photos import photo, write
+from agefm.flows.cli import main
+from tests.support.photos import photo, write
 
 
 @pytest.fixture
@@ -29,7 +29,7 @@ def agefm(tmp_path, monkeypatch, capsys):
         before = sorted(tmp_path.rglob("*"))
         monkeypatch.setattr(sys, "argv", ["agefm", *command.split()])
         with pytest.raises(SystemExit) as exit:
-            cli.main()
+            main.main()
         assert sorted(tmp_path.rglob("*")) == before
         return exit.value.code, *capsys.readouterr()
 
@@ -86,7 +86,7 @@ def test_models_are_listed_with_their_licences(agefm):
 
 def test_help_and_the_driver_import_nothing_heavy():
     code = """
-import sys, agefm.flows.cli
+import sys, agefm.flows.cli.main
 assert not {"torch", "prefect", "ray", "pyarrow", "numpy"} & sys.modules.keys()
 import agefm.flows.launch, agefm.flows.protect
 assert "torch" not in sys.modules

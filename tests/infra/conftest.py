@@ -1,8 +1,5 @@
 import pytest
 
-from tests.infra.faulty_proxy import proxy  # noqa: F401
-from tests.infra.s3_server import bucket, s3_server  # noqa: F401
-
 
 @pytest.fixture(params=["local", "s3"])
 def root(request, tmp_path):

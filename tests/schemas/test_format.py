@@ -6,11 +6,11 @@ import pyarrow.parquet as pq
 import pytest
 
 from agefm.infra.audit.full import audit
+from agefm.infra.dest.rows import tables_of
 from agefm.infra.report.page import write_report
 from agefm.schemas.audit import Floors
 from agefm.schemas.manifest import FINDINGS, HISTORY, TABLES
 from agefm.schemas.outcome import Entry, Outcome
-from agefm.schemas.rows import tables_of
 from agefm.schemas.settings import Settings
 from agefm_core.results import FaceResult, PhotoResult, Score
 

@@ -1,0 +1,87 @@
+"""One report of a face by a detector, and what the search needs from a detector."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from agefm_core.arrays import Floats, Pixels
+from agefm_core.faces.detection import Detection
+from agefm_core.faces.views import Points, View, to_points, to_xy
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    centre: complex
+    width: float  # of the box, with the face upright
+    height: float
+    confidence: float
+    landmarks: Points
+    roll: complex = 1  # unit vector from the left of the face to its right
+
+    @classmethod
+    def of(cls, face: Detection) -> "Candidate":
+        centre = complex(to_points(face.box.reshape(2, 2)).mean())
+        left_eye, right_eye, _, left_lip, right_lip = landmarks = to_points(face.landmarks)
+        # In a profile the eyes coincide, and the way down to the mouth decides.
+        across = right_eye - left_eye - 0.5j * (left_lip + right_lip - left_eye - right_eye)
+        return cls(centre, face.size, face.size, face.confidence, landmarks, direction(across))
+
+    @property
+    def size(self) -> float:
+        return (self.width * self.height) ** 0.5
+
+    @property
+    def box(self) -> Floats:
+        """Bounds the ellipse of the face, so its area hardly depends on the roll."""
+        across, down = self.width * self.roll, self.height * self.roll * 1j
+        half = complex(np.hypot(across.real, down.real), np.hypot(across.imag, down.imag)) / 2
+        return to_xy(np.array([self.centre - half, self.centre + half])).ravel()
+
+    def in_photo(self, view: View) -> "Candidate":
+        return replace(
+            self,
+            centre=view.origin + view.step * self.centre,
+            width=self.width * abs(view.step),
+            height=self.height * abs(view.step),
+            landmarks=view.origin + view.step * self.landmarks,
+            roll=self.roll * direction(view.step),
+        )
+
+    def is_same_face(self, other: "Candidate") -> bool:
+        small, large = sorted((self.size, other.size))
+        return large < 2 * small and abs(self.centre - other.centre) < 0.4 * large
+
+    def covers(self, point: complex) -> bool:
+        offset = (point - self.centre) / self.roll
+        return abs(complex(offset.real / self.width, offset.imag / self.height)) < 0.5
+
+    def leans_towards(self, roll: complex) -> bool:
+        """Within 50 degrees."""
+        return (self.roll / roll).real > 0.64
+
+
+@dataclass(frozen=True)
+class Detector:
+    """A detector of roughly upright faces, and how to read it."""
+
+    detect: Callable[[Pixels], list[Candidate]]  # reports even faint hints
+    reach: int  # the face size, in pixels, from which it misses hardly any
+    other_sizes: tuple[int, ...]  # face sizes at which to ask again when in doubt
+    drop: float  # how far the centre of dlib's box lies below that of its own, in face sizes
+    accept: float  # makes a face, where one is expected that way up
+    confident: float  # makes a face any way up
+    certain: float  # out of the reach of a face seen the wrong way up, so no other turn is tried
+
+
+def direction(vector: complex) -> complex:
+    return complex(vector / abs(vector)) if vector else 1
+
+
+def distinct(candidates: Iterable[Candidate]) -> list[Candidate]:
+    """The most confident candidate of each face, best first."""
+    kept: list[Candidate] = []
+    for seen in sorted(candidates, key=lambda seen: -seen.confidence):
+        if not any(seen.is_same_face(other) for other in kept):
+            kept.append(seen)
+    return kept

@@ -1,0 +1,47 @@
+"""One face on its way through the stages."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+from torch import Tensor
+
+from agefm_core.arrays import Floats, Pixels
+from agefm_core.faces.detection import Detection
+from agefm_core.faces.geometry import Frame
+from agefm_core.faces.paste import FaceEdit
+
+Embeddings = dict[str, Tensor]  # by recogniser
+
+
+@dataclass(frozen=True)
+class Target:
+    name: str
+    embeddings: Embeddings
+
+
+@dataclass(eq=False)
+class FaceState:
+    detection: Detection
+    frame: Frame  # where the canvas lies in the photo
+    canvas: Pixels  # the crop that the method works on
+    look_crop: Pixels  # the ArcFace crop, on which look is measured
+    neighbours: list[Frame]
+    photo_size: tuple[int, int]
+    seed: int
+
+    # Set by align, parse, mask and invert, in this order, where the method needs them.
+    original: Embeddings = field(default_factory=dict)
+    limits: dict[str, float] = field(default_factory=dict)  # by recogniser: the most similarity to `original`
+    target: Target | None = None
+    ffhq_crop: Pixels | None = None  # for a generator that takes no other
+    region: Floats | None = None
+    hair: NDArray[np.bool_] | None = None
+    mask: Floats | None = None
+    latent: Tensor | None = None
+    residual: Tensor | None = None  # what the latent code fails to hold, where the generator can put it back
+
+    # The attack's state, kept so that another try goes on from here.
+    values: dict[str, Tensor] = field(default_factory=dict)  # by part
+    attempts: int = 0
+    edit: FaceEdit | None = None

@@ -1,0 +1,1 @@
+"""Networks that redraw or edit a face."""

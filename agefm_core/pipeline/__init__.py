@@ -1,0 +1,1 @@
+"""The stages of a photo: align, parse, mask, invert, attack and score."""

@@ -1,0 +1,135 @@
+"""The way of a photo: align, parse, mask, invert, attack, score."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+import numpy as np
+
+from agefm_core.errors import NotAStillPhoto, PhotoError
+from agefm_core.faces.detection import Detection
+from agefm_core.methods.face_state import Embeddings, FaceState
+from agefm_core.models.packs import pack_for
+from agefm_core.models.recogniser import default_device
+from agefm_core.options import Options
+from agefm_core.photos.decode import decode
+from agefm_core.pipeline.align import Aligner
+from agefm_core.pipeline.attack import Attacker, method_for
+from agefm_core.pipeline.ensemble import Crops, Ensemble
+from agefm_core.pipeline.experiment import Experiment
+from agefm_core.pipeline.request import check_request, load_finder
+from agefm_core.pipeline.save import SavedCopy, save
+from agefm_core.pipeline.state import PhotoBatch, PhotoState
+from agefm_core.pipeline.verdict import face_results, faceless_result, photo_result
+from agefm_core.results import PhotoResult
+
+SPARE_SAVES = 4  # beyond one for each attempt: for covers, and for faces that show only in a saved copy
+NO_EXPERIMENT = Experiment()
+
+
+class Protector:
+    def __init__(
+        self,
+        options: Options,
+        target: bytes | None = None,
+        device: str | None = None,
+        experiment: Experiment = NO_EXPERIMENT,
+    ) -> None:
+        check_request(options, target, experiment.protocol)
+        pack, device = pack_for(options), device or default_device()
+        self.options, self.experiment, self.device = options, experiment, device
+        self.method = method_for(options, experiment.protocol)
+        self.finder = load_finder(pack)
+        roles = experiment.roles(pack.roles)
+        specs = pack.recognisers
+        margins = self.method.margins([specs[name] for name, role in roles.items() if role == "surrogate"])
+        self.ensemble = Ensemble(specs, roles, margins, experiment.protocol, device)
+        self.aligner = Aligner(
+            pack, self.method.canvas, self.ensemble, target, options.seed, experiment.central_face_only
+        )
+        self.attacker = Attacker(options, self.method, self.ensemble, device)
+
+    def protect(self, files: Sequence[tuple[str, bytes]]) -> list[PhotoResult]:
+        batch = self.align(files)
+        for stage in (self.parse, self.mask, self.invert, self.attack):
+            stage(batch)
+        return self.score(batch)
+
+    def align(self, files: Sequence[tuple[str, bytes]]) -> PhotoBatch:
+        """Decodes each (name, bytes), finds its faces and crops them."""
+        batch = PhotoBatch([PhotoState(name, source) for name, source in files])
+        crops: dict[FaceState, Crops] = {}
+        for state in batch.photos:
+            with _failing_alone(state):
+                photo = decode(state.source, state.name)
+                crops |= self.aligner.add_faces(state, photo, self.aligner.faces_in(photo))
+                if not state.faces:
+                    state.result = faceless_result(state, photo, self.options)
+        self.aligner.identify(crops)
+        return batch
+
+    def parse(self, batch: PhotoBatch) -> None:
+        self.attacker.parse(batch.faces)
+
+    def mask(self, batch: PhotoBatch) -> None:
+        self.attacker.mask(batch.faces)
+
+    def invert(self, batch: PhotoBatch) -> None:
+        self.attacker.invert(batch.faces)
+
+    def attack(self, batch: PhotoBatch) -> None:
+        self.attacker.attack(batch.faces)
+
+    def score(self, batch: PhotoBatch) -> list[PhotoResult]:
+        """Saves each photo and judges the saved bytes. Faces that fail are attacked again, and the photo saved anew."""
+        crops: dict[FaceState, Crops] = {}
+        saved: dict[FaceState, Embeddings] = {}
+        while waiting := [state for state in batch.photos if state.result is None]:
+            copies: dict[PhotoState, SavedCopy] = {}
+            for state in waiting:
+                with _failing_alone(state):
+                    copies[state] = save(state, self.options.format, self.finder, self.ensemble)
+            # In a crowd, most faces read back from a later copy exactly as they did from the last.
+            seen = (pair for copy in copies.values() for pair in copy.crops.items())
+            new = {face: now for face, now in seen if face not in crops or _differ(crops[face], now)}
+            crops |= new
+            saved |= zip(new, self.ensemble.embed(list(new.values())), strict=True)
+            self.attacker.attack([face for state, copy in copies.items() for face in self._judge(state, copy, saved)])
+        return [state.result for state in batch.photos if state.result]
+
+    def _judge(self, state: PhotoState, copy: SavedCopy, saved: dict[FaceState, Embeddings]) -> list[FaceState]:
+        """Gives the job its result, or leaves it to be saved again. Returns the faces to attack before that."""
+        results = face_results(state, copy, saved, self.ensemble, self.method)
+        weak = [face for face, result in results.items() if result.status == "weak"]
+        if state.saves < len(self.method.attempts) + SPARE_SAVES:
+            if again := [*filter(self.attacker.can_try_again, weak), *self._add_new_faces(state, copy.new_faces)]:
+                return again
+            if weak and self.options.on_weak == "cover":
+                state.covered.update(weak)
+                return []
+        state.result = photo_result(state, copy, list(results.values()), self.options)
+        return []
+
+    def _add_new_faces(self, state: PhotoState, detections: list[Detection]) -> list[FaceState]:
+        """Prepares faces that the detector saw only in the saved copy."""
+        if not detections:
+            return []
+        crops = self.aligner.add_faces(state, decode(state.source, state.name), detections)
+        self.aligner.identify(crops)
+        faces = list(crops)
+        for stage in (self.attacker.parse, self.attacker.mask, self.attacker.invert):
+            stage(faces)
+        return faces
+
+
+def _differ(first: Crops, second: Crops) -> bool:
+    return not all(np.array_equal(first[name], second[name]) for name in first)
+
+
+@contextmanager
+def _failing_alone(state: PhotoState) -> Iterator[None]:
+    try:
+        yield
+    except PhotoError as error:
+        state.result = PhotoResult(
+            "skipped" if isinstance(error, NotAStillPhoto) else "failed", error.cause, str(error)
+        )

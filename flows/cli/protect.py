@@ -1,0 +1,80 @@
+from datetime import timedelta
+from typing import Annotated
+
+from typer import Argument, Exit, Option, echo
+
+from agefm.flows.cli import flags
+from agefm.schemas.settings import Settings
+
+
+def protect(
+    source: Annotated[str, Argument(metavar="SOURCE", help="A photo, a folder or s3://bucket/prefix. Only read.")],
+    dest: Annotated[
+        str, Argument(metavar="DEST", help="A new folder or S3 prefix, or an earlier result to go on with.")
+    ],
+    pack: flags.Pack = None,
+    method: flags.Method = None,
+    strength: flags.Strength = None,
+    target: flags.Target = None,
+    attribute: flags.Attributes = None,
+    directions: flags.Directions = None,
+    on_weak: flags.OnWeak = None,
+    keep_faceless: Annotated[bool | None, Option(help="Also copy photos in which no face was found.")] = None,
+    format: flags.Format = None,
+    keys: Annotated[
+        str | None, Option(metavar="FILE", help="A Parquet or CSV list of keys to use in place of listing SOURCE.")
+    ] = None,
+    include: Annotated[list[str] | None, Option(metavar="GLOB", help="Take only these files. Repeatable.")] = None,
+    exclude: Annotated[list[str] | None, Option(metavar="GLOB", help="Leave these out. Repeatable.")] = None,
+    prune: Annotated[bool | None, Option(help="Remove the copies of photos that have gone from SOURCE.")] = None,
+    moved: Annotated[bool | None, Option("--moved", help="SOURCE is DEST's own archive at a new address.")] = None,
+    deadline: Annotated[
+        str | None, Option(metavar="WHEN", help="Stop cleanly at 06:00, at '06:00 Europe/Berlin', or after 8h.")
+    ] = None,
+    seed: flags.Seed = None,
+    workers: flags.Workers = None,
+    config: flags.Config = None,
+    facepp: flags.Facepp = None,
+    facepp_originals: flags.FaceppOriginals = None,
+    facepp_url: flags.FaceppUrl = None,
+    facepp_rate: flags.FaceppRate = None,
+    facepp_max_calls: flags.FaceppMaxCalls = None,
+    dry_run: Annotated[bool, Option("--dry-run", help="Count the files, estimate the time, write nothing.")] = False,
+) -> None:
+    """Write protected, checked copies of the photos in SOURCE to DEST/photos.
+
+    Run it again to go on after a stop, or to do only what is new. The exit status is 0 if no photo failed, 1 if some
+    did or the run is incomplete, and 2 for a wrong call.
+    """
+    settings = flags.settings_from(Settings, locals(), attributes=flags.parse_attributes(attribute))
+    (_estimate if dry_run else run)(source, dest, settings)
+
+
+def run(source: str, dest: str, settings: Settings) -> None:
+    from agefm.flows.launch import launch_protection
+    from agefm.flows.text.summary import summary_text
+
+    summary = launch_protection(source, dest, settings, shown=True)
+    echo(summary_text(summary))
+    if not summary.ok:
+        raise Exit(1)
+
+
+def _estimate(source: str, dest: str, settings: Settings) -> None:
+    from agefm.infra.jobs.protect.estimate import CORE_SECONDS_A_PHOTO, estimate
+
+    found = estimate(source, dest, settings)
+    echo(f"Settings that are not the default: {settings.model_dump_json(exclude_defaults=True)}")
+    echo(f"Files: {found.files:,}")
+    echo(f"  to open and protect: {found.to_open:,}")
+    echo(f"  already done: {found.unchanged:,}")
+    echo(f"  left out by name, kind or size: {found.files - found.to_open - found.unchanged:,}")
+    if found.gone:
+        echo(f"Gone from SOURCE: {found.gone:,} ({'would be removed' if settings.prune else 'kept without --prune'})")
+    echo(
+        f"Time: about {timedelta(seconds=round(found.seconds))} on {found.cores} cores of this machine, at "
+        f"{CORE_SECONDS_A_PHOTO:g} s a photo on one core (one face, the default method, no GPU)."
+    )
+    if not found.has_models:
+        echo(f"Some models of the {settings.pack} pack are not ready: see `agefm models list`.")
+    echo("Nothing was written.")

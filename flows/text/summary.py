@@ -1,0 +1,106 @@
+"""The closing summary, in words."""
+
+from collections.abc import Iterator
+
+from agefm.flows.text.audit import closing_lines
+from agefm.flows.text.terminal import printable
+from agefm.infra.dest import layout
+from agefm.schemas.summary import Group, HeldOut, Summary
+
+_ADVICE = {
+    "weak": "A face still matches. --on-weak cover paints such faces over; another --seed may pass some.",
+    "no_face": "A detector can miss a face. Look through them; --keep-faceless copies them all.",
+    "skipped": "These are never copied.",
+    "failed": "The same command tries them again.",
+}
+_ALREADY_PROTECTED = "agefm made these, and neither changes them twice nor copies them. Run on the originals instead."
+_CAUSES_SHOWN = 6
+
+
+def summary_text(summary: Summary) -> str:
+    lines = [*_counts(summary), "", *_ending(summary), *_notes(summary), *_checks(summary), "", *_places(summary)]
+    return "\n".join(map(printable, lines))
+
+
+def _ending(summary: Summary) -> Iterator[str]:
+    if summary.state not in ("running", "finished"):
+        how = "Stopped at the deadline" if summary.state == "out_of_time" else summary.state.capitalize()
+        why = f" {summary.error}" if summary.error else ""
+        yield f"{how}, with {_many(summary.remaining, 'file')} left.{why} The same command goes on from there."
+    yield from summary.notes
+
+
+def _counts(summary: Summary) -> Iterator[str]:
+    files = _many(sum(summary.statuses.values()), "file")
+    earlier = f", {summary.unchanged:,} of them done by an earlier run" if summary.unchanged else ""
+    yield f"{files} in {summary.seconds:,.0f} s{earlier}"
+    advice = dict(_ADVICE)
+    if summary.keep_faceless:
+        advice["no_face"] = "Copied on request. A detector can miss a face, so look through them before you publish."
+    if summary.on_weak == "keep":
+        advice["weak"] += " These copies are in weak/: do not publish them."
+    for status, count in summary.statuses.items():
+        yield f"  {status:<10}{count:>9,}  {advice.get(status, '') if count else ''}".rstrip()
+        if status != "protected":
+            groups = sorted((each for each in summary.groups if each.status == status), key=lambda each: -each.count)
+            yield from map(_cause, groups[:_CAUSES_SHOWN])
+            if rest := groups[_CAUSES_SHOWN:]:
+                yield f"{'':<23}{sum(group.count for group in rest):,} with other causes"
+
+
+def _cause(group: Group) -> str:
+    reason = _ALREADY_PROTECTED if group.cause == "already_protected" else group.reason
+    line = f"{group.count:,} {group.cause or group.status}" + (", such as" if group.count > 1 else ":")
+    line += f" {group.example}" + (f" ({reason.rstrip('.')})" if reason else "")
+    return " " * 23 + line
+
+
+def _notes(summary: Summary) -> Iterator[str]:
+    if summary.gone:
+        yield f"Gone from SOURCE: {_many(summary.gone, 'photo')}. The copies stay until you pass --prune."
+    if summary.pruned:
+        yield f"Pruned: {_many(summary.pruned, 'photo')} gone from SOURCE."
+    if summary.set_aside:
+        folder = f"{summary.dest}/{layout.SET_ASIDE}{summary.run_id}"
+        yield f"Moved to {folder}: {_many(summary.set_aside, 'file')} that agefm did not write, or that changed since."
+    if covered := summary.faces.get("covered"):
+        yield f"Painted over: {_many(covered, 'face')} that still matched."
+    if indistinct := summary.faces.get("indistinct"):
+        yield f"Indistinct: {_many(indistinct, 'face')} too poor for the usual check, passed under a looser limit."
+    if small := summary.faces.get("too_small"):
+        yield f"Too small for a recogniser: {_many(small, 'face')} in protected photos."
+
+
+def _checks(summary: Summary) -> Iterator[str]:
+    if not summary.has_independent_model:
+        yield (
+            f"No independent model checked these photos: the {summary.pack} pack, as set, has no checker and no "
+            "held-out model, so there is no black-box figure. Use the whole standard pack for real photos."
+        )
+    for name, counts in summary.held_out.items():
+        yield f"Black-box figures (held-out {name}, {_many(counts.faces, 'face')} of this run): {_shares(counts)}."
+    if summary.fid.value is not None:
+        yield f"FID: {summary.fid.value:.1f} on {summary.fid.faces:,} faces."
+    elif summary.processed:
+        yield f"No FID: {summary.fid.reason}."
+    if summary.facepp:
+        yield from summary.facepp.lines
+    if summary.checked:
+        yield from closing_lines(summary.checked)
+
+
+def _shares(counts: HeldOut) -> str:
+    text = f"{counts.match_original / counts.faces:.0%} still match the original"
+    if total := counts.faces_with_target:
+        after, before = counts.match_target / total, counts.clean_match_target / total
+        text += f"; {after:.0%} match the target or decoy (ASR; {before:.0%} before)"
+    return text
+
+
+def _places(summary: Summary) -> Iterator[str]:
+    yield f"Photos to publish: {summary.dest}/{layout.PHOTOS.rstrip('/')}"
+    yield f"A row for each file: {summary.dest}/{layout.table_folder('photos').rstrip('/')}"
+
+
+def _many(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -1,0 +1,1 @@
+"""DEST: its layout, the manifest, and what a run has to change in them."""

@@ -1,0 +1,41 @@
+"""Every path in DEST. Folders end in a slash."""
+
+from agefm.infra.storage.base import PRIVATE
+
+MARKER, EVALUATION_MARKER, STUDY_MARKER = "agefm.json", "agefm-evaluation.json", "agefm-study.json"
+PHOTOS = "photos/"  # the only folder that is safe to publish
+WEAK = "weak/"
+OUTPUTS = (PHOTOS, WEAK)
+SET_ASIDE = "set-aside/"
+MANIFEST = "manifest/"
+RUNS = "runs/"
+AUDITS = "audits/"
+FACEPP = "facepp/"
+REPORT = "report.html"
+EVALUATIONS = "evaluations/"
+NIGHTLY_HISTORY = EVALUATIONS + "history/"
+NIGHTLY_SCORES = EVALUATIONS + "scores/"
+LABELLED = EVALUATIONS + "labelled"
+JOURNALS = PRIVATE + "journal/"
+QUEUE = PRIVATE + "queue/"
+WRITTEN_BY_PROTECT = (*OUTPUTS, MANIFEST, RUNS, SET_ASIDE, PRIVATE)
+
+# The files of one run's record.
+SETTINGS, MODELS, SUMMARY, HISTORY = "settings.json", "models.json", "summary.json", "history.parquet"
+
+
+def table_folder(table: str) -> str:
+    return f"{MANIFEST}{table}/"
+
+
+def part_file(table: str, part: str) -> str:
+    return f"{table_folder(table)}{part}.parquet"
+
+
+def run_file(run_id: str, name: str) -> str:
+    return f"{RUNS}{run_id}/{name}"
+
+
+def output_of(output_path: str | None, weak_path: str | None) -> str | None:
+    """Where the copy of a `photos` row lies, from its two columns."""
+    return PHOTOS + output_path if output_path else weak_path and WEAK + weak_path

@@ -1,0 +1,1 @@
+"""Runs shards of photos on Ray actors."""

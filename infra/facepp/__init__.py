@@ -1,0 +1,1 @@
+"""Face++'s Compare API."""

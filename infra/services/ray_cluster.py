@@ -1,0 +1,93 @@
+"""Ray for a run: the cluster that RAY_ADDRESS names, or a temporary one that stays on loopback."""
+
+import logging
+import os
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any
+from unittest.mock import patch
+from urllib.parse import urlsplit
+
+import psutil
+
+from agefm_core.errors import UsageError
+
+
+@contextmanager
+def ray_cluster() -> Iterator[None]:
+    import ray  # here, so that Prefect's server can boot meanwhile
+
+    if ray.is_initialized():
+        yield
+        return
+    address = os.environ.get("RAY_ADDRESS") or "local"
+    with temporary_cluster() if address == "local" else _existing(address):
+        yield
+
+
+@contextmanager
+def _existing(address: str) -> Iterator[None]:
+    with ExitStack() as stack:
+        try:
+            url = urlsplit(address if "://" in address else f"//{address}")
+            if url.port:  # Ray itself would keep trying for many minutes
+                socket.create_connection((url.hostname, url.port), timeout=10).close()
+            stack.enter_context(_connected(address))
+        except (OSError, ValueError) as error:
+            raise UsageError(f"RAY_ADDRESS is {address}, where no Ray answers: start it or unset it.") from error
+        yield
+
+
+@contextmanager
+def temporary_cluster(**arguments: Any) -> Iterator[None]:
+    """One node on loopback, which ends with this process. `arguments` go to `ray.init`."""
+    # Photos stay inside the actors. Only faces on their way to a GPU pass through the object store.
+    store_bytes = max(200 << 20, min(psutil.virtual_memory().total // 64, 4 << 30))
+    short = "/tmp" if os.access("/tmp", os.W_OK) else None  # the paths of Ray's sockets must be short
+    older = set(psutil.Process().children())
+    with (
+        # Ray would listen on every interface.
+        patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False),
+        patch.dict(os.environ, RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0"),
+        # Without a dashboard this process only gathers usage statistics, and it queries the clouds' metadata services
+        # even when they are switched off. Ray has no setting for that.
+        patch("ray._private.node.Node.start_api_server"),
+        tempfile.TemporaryDirectory(prefix="agefm-", dir=short, ignore_cleanup_errors=True) as folder,
+        ExitStack() as after_shutdown,
+        _connected("local", include_dashboard=False, _temp_dir=folder, object_store_memory=store_bytes, **arguments),
+    ):
+        raylets = (child for child in set(psutil.Process().children()) - older if child.name() == "raylet")
+        agents = [str(agent.pid) for raylet in raylets for agent in raylet.children()]
+        reaper = [sys.executable, "-P", "-m", "agefm.infra.services.reaper", folder, *agents]
+        after_shutdown.enter_context(subprocess.Popen(reaper, stdin=subprocess.PIPE, start_new_session=True))
+        yield
+
+
+@contextmanager
+def _connected(address: str, **arguments: Any) -> Iterator[None]:
+    import ray
+
+    try:
+        # Under `uv run`, each worker would build an environment of its own. Ray reads this switch once, on import.
+        with patch("ray._private.ray_constants.RAY_ENABLE_UV_RUN_RUNTIME_ENV", False), _keeping_sigterm():
+            ray.init(address, logging_level=logging.ERROR, log_to_driver=False, **arguments)
+        yield
+    finally:
+        ray.shutdown()
+
+
+@contextmanager
+def _keeping_sigterm() -> Iterator[None]:
+    """Ray installs a handler that ends the process before a run can record how far it got."""
+    handler = signal.getsignal(signal.SIGTERM)
+    try:
+        yield
+    finally:
+        if threading.current_thread() is threading.main_thread():
+            signal.signal(signal.SIGTERM, handler)

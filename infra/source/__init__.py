@@ -1,0 +1,1 @@
+"""SOURCE: listings, key lists and labelled data sets."""
