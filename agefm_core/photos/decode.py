@@ -107,11 +107,13 @@ def _read(image: Image.Image, data: bytes) -> Photo:
             metadata = replace(metadata, icc=None)
     if had_profile and not metadata.icc:
         origin.changes.append("unusable colour profile removed")
+    elif metadata.icc and not had_profile:
+        origin.changes.append("Adobe RGB written as a colour profile")
     return Photo(colour, opacity, origin, metadata)
 
 
 def _changes(image: Image.Image, tags: dict[int, Any], origin: Origin, metadata: Metadata) -> list[str]:
-    info = image.info
+    info, profile = image.info, image.info.get("icc_profile")
     more_images = getattr(image, "is_animated", False) or any(map(info.get, ("thumbnails", "depth_images", "aux")))
     more_tags = tags.keys() - metadata.tags().keys() - _LAYOUT_TAGS
     changes = {
@@ -120,7 +122,7 @@ def _changes(image: Image.Image, tags: dict[int, Any], origin: Origin, metadata:
         "extra channels removed": origin.format == "tiff" and tags.get(Tag.SamplesPerPixel, 1) > len(image.getbands()),
         "JPEG compression undone": origin.format == "tiff" and info["compression"] in ("jpeg", "tiff_jpeg"),
         "metadata removed": more_tags or any(map(info.get, _NOTES)) or getattr(image, "text", None),
-        "private data removed from the colour profile": metadata.icc and metadata.icc != info["icc_profile"],
+        "private data removed from the colour profile": metadata.icc and profile and metadata.icc != profile,
     }
     return [change for change, applies in changes.items() if applies]
 

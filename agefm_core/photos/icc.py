@@ -34,6 +34,29 @@ def rebuild_profile(profile: bytes) -> bytes | None:
     return bytes(fresh)
 
 
+def adobe_rgb_profile() -> bytes:
+    """A version 2 display profile with the primaries, adapted to D50, and the gamma of Adobe RGB (1998)."""
+    name = b"Compatible with Adobe RGB (1998)\0"
+    tags = {
+        b"desc": struct.pack(">4s4xI", b"desc", len(name)) + name + bytes(78),
+        b"cprt": b"text\0\0\0\0No copyright\0",
+        b"wtpt": _xyz(0.95045, 1, 1.08905),
+        b"rXYZ": _xyz(0.60974, 0.31111, 0.01947),
+        b"gXYZ": _xyz(0.20528, 0.62567, 0.06087),
+        b"bXYZ": _xyz(0.14919, 0.06322, 0.74457),
+    } | dict.fromkeys((b"rTRC", b"gTRC", b"bTRC"), struct.pack(">4s4xIH", b"curv", 1, 563))  # in 256ths
+    start, table, body = _HEADER + 4 + 12 * len(tags), struct.pack(">I", len(tags)), b""
+    for tag, content in tags.items():
+        table += struct.pack(">4sII", tag, start + len(body), len(content))
+        body += content + bytes(-len(content) % 4)
+    header = struct.pack(">I4xI12s3H6x4s28x", start + len(body), 0x02100000, b"mntrRGB XYZ ", 2000, 1, 1, b"acsp")
+    return (header + _xyz(0.9642, 1, 0.82491)[8:]).ljust(_HEADER, b"\0") + table + body
+
+
+def _xyz(*values: float) -> bytes:
+    return struct.pack(">4s4x3i", b"XYZ ", *(round(value * 65536) for value in values))
+
+
 def _known_tags(profile: bytes) -> dict[bytes, tuple[int, int]]:
     table_end = _HEADER + 4 + 12 * struct.unpack_from(">I", profile, _HEADER)[0]
     tags = {}

@@ -52,7 +52,7 @@ class Draft:
         return Image.frombuffer(self.mode, self.size, np.ascontiguousarray(self.samples()), "raw", self.mode, 0, 1)
 
     def pillow_metadata(self) -> dict[str, Any]:
-        return {"icc_profile": self.metadata.icc, "exif": self.metadata.exif()}
+        return {"icc_profile": self.metadata.icc, "exif": self.metadata.exif(), "xmp": self.metadata.xmp()}
 
 
 def save(image: Image.Image, format: str, **options: Any) -> bytes:

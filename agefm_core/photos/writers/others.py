@@ -16,6 +16,7 @@ from agefm_core.photos.writers.palette import compact_image, gif_image
 # High enough to keep a change of a few grey levels; docs/formats.md has the measurements.
 _WEBP_QUALITY, _AVIF_QUALITY, _HEIC_QUALITY = 95, 90, 70
 _HEIC_TILE = 1024  # bounds the encoder's memory
+_TIFF_XMP = 700
 
 
 def write_webp(draft: Draft) -> bytes:
@@ -31,6 +32,9 @@ def write_tiff(draft: Draft) -> bytes:
         draft.changes.append("palette replaced by full colour")
     elif (draft.origin.bits < 8 and not bilevel) or 8 < draft.origin.bits < 16:
         draft.changes.append(f"{draft.origin.bits}-bit samples widened to {8 * samples.itemsize}")
+    tags: list[Any] = [(tag, "s", 0, text, True) for tag, text in draft.metadata.tags().items()]
+    if xmp := draft.metadata.xmp():
+        tags.append((_TIFF_XMP, "B", len(xmp), xmp, True))
     tifffile.imwrite(
         file,
         samples[..., 0] > 0 if bilevel else samples[..., 0] if draft.mode == "L" else samples,
@@ -41,7 +45,7 @@ def write_tiff(draft: Draft) -> bytes:
         compressionargs={"level": 3},
         predictor=not bilevel,
         iccprofile=draft.metadata.icc,
-        extratags=[(tag, "s", 0, text, True) for tag, text in draft.metadata.tags().items()],
+        extratags=tags,
         software=False,
         metadata=None,
         maxworkers=1,
@@ -73,6 +77,7 @@ def write_heic(draft: Draft) -> bytes:
         file,
         icc_profile=metadata.icc,
         exif=metadata.exif() or None,
+        xmp=metadata.xmp() or None,
         tile_size=_HEIC_TILE if max(draft.size) > 2 * _HEIC_TILE else 0,
         enc_params={"preset": "ultrafast", "x265:pools": "none", "x265:frame-threads": "1"},
         **options,

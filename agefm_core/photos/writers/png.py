@@ -55,6 +55,8 @@ def _metadata_chunks(metadata: Metadata) -> Iterator[Chunk]:
         yield b"cHRM", struct.pack(">8I", *(round(value * 100_000) for value in metadata.chromaticity))
     if exif := metadata.exif():
         yield b"eXIf", exif.removeprefix(b"Exif\0\0")
+    if xmp := metadata.xmp():
+        yield b"iTXt", b"XML:com.adobe.xmp" + bytes(5) + xmp  # not compressed, and in no language
 
 
 def _joined(chunks: Iterator[Chunk]) -> bytes:
