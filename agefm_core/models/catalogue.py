@@ -21,7 +21,7 @@ def _dlib(name: str, licence: str, sha256: str) -> WeightFile:
 
 
 YUNET = _published(
-    "https://huggingface.co/opencv/face_detection_yunet/resolve/main",
+    "https://huggingface.co/opencv/face_detection_yunet/resolve/3cc26e7f1014a5ee5d74a42acee58bafc9d0a310",
     "face_detection_yunet_2023mar.onnx",
     "MIT",
     "8f2383e4dd3cfbb4553ea8718107fc0423210dc964f9f4280604804ed2552fa4",
@@ -124,7 +124,7 @@ AURAFACE = _published(
     "a7933ea5330113b01c9b60351d8f4c33003f145d8470ac5f0e52ee2effe25c60",
 )
 SFACE = _published(
-    "https://huggingface.co/opencv/face_recognition_sface/resolve/main",
+    "https://huggingface.co/opencv/face_recognition_sface/resolve/3d7082438a6e4551e840c9b2bb60b71e8da4b524",
     "face_recognition_sface_2021dec.onnx",
     "Apache-2.0",
     "0ba9fbfa01b5270c96627c4ef784da859931e02f04419c829e83484087c34e79",

@@ -1,6 +1,7 @@
 """Finds, verifies and downloads model files."""
 
 import os
+from collections.abc import Iterable
 from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
@@ -12,6 +13,7 @@ from agefm_core.errors import ModelError
 from agefm_core.hashing import sha256_of_file
 
 CONNECT_AND_READ_TIMEOUTS = (5, 30)  # seconds
+RETRIES = 3  # after 1, 2 and 3 seconds
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,6 +26,10 @@ class WeightFile:
     package: str | None = None  # the installed distribution that ships the file; such a file is never downloaded
     by_hand: bool = False  # `url` is a page or an archive, from which the user has to get the file
     path: str | None = None  # where the settings say that the user's own file lies
+
+    @property
+    def downloadable(self) -> bool:
+        return not (self.package or self.by_hand or self.path)
 
 
 def cache_dir() -> Path:
@@ -44,13 +50,27 @@ def locate(file: WeightFile) -> Path:
     return path
 
 
-def fetch(file: WeightFile) -> Path:
+def fetch(file: WeightFile, retry: bool = True) -> Path:
     """As `locate`, but downloads a file that the cache lacks or holds damaged. The user's own files are left alone."""
-    if not (file.package or file.by_hand or file.path or _supplied(file)):
+    if file.downloadable and not _supplied(file):
         cached = _in_folder(file, cache_dir())
         if cached is None or not _is_intact(file, cached):
-            _download(file)
+            _download(file, RETRIES if retry else 0)
     return locate(file)
+
+
+def problem_with(file: WeightFile) -> str | None:
+    try:
+        locate(file)
+    except ModelError as error:
+        return str(error)
+    return None
+
+
+def raise_together(problems: Iterable[str | None]) -> None:
+    """One error for a whole pack, so that nobody has to learn of its files one run at a time."""
+    if lines := list(dict.fromkeys(filter(None, problems))):
+        raise ModelError("\n".join(lines))
 
 
 def digest(file: WeightFile) -> str:
@@ -117,13 +137,14 @@ def _by_hand(file: WeightFile) -> str:
     return f"save {source} as {file.name} in a folder and set AGEFM_MODEL_DIR to that folder"
 
 
-def _download(file: WeightFile) -> None:
+def _download(file: WeightFile, retries: int) -> None:
     """pooch writes to a temporary name and renames the file only once it is whole and verified."""
     pooch.get_logger().setLevel("WARNING")
     hooks = {"response": _refuse_web_pages}
     downloader = pooch.HTTPDownloader(chunk_size=1 << 20, timeout=CONNECT_AND_READ_TIMEOUTS, hooks=hooks)
+    cache = pooch.Pooch(cache_dir(), "", {file.name: file.sha256}, {file.name: file.url}, retry_if_failed=retries)
     try:
-        pooch.retrieve(file.url, file.sha256, file.name, cache_dir(), downloader=downloader)
+        cache.fetch(file.name, downloader=downloader)
     except (OSError, ValueError) as error:
         raise ModelError(f"{file.name} could not be downloaded ({_cause(error)}): {_by_hand(file)}.") from error
 

@@ -7,7 +7,7 @@ from typer import Argument, Context, Option, Typer, echo
 
 from agefm.flows.cli import flags
 from agefm.schemas.settings import Settings
-from agefm_core.errors import ModelError, UsageError
+from agefm_core.errors import UsageError
 
 if TYPE_CHECKING:
     from agefm_core.models.packs import Pack
@@ -31,7 +31,7 @@ def list_models(config: flags.Config = None) -> None:
     from agefm_core.models.catalogue import DINOV2_SMALL, FID_INCEPTION
     from agefm_core.models.packs import PACKS
     from agefm_core.models.specs import ONNX, RECOGNISERS
-    from agefm_core.models.weights import cache_dir
+    from agefm_core.models.weights import cache_dir, problem_with
 
     packs = {config: _pack(None, config)} if config else {f"{name} pack": pack for name, pack in PACKS.items()}
     sections = {
@@ -43,7 +43,7 @@ def list_models(config: flags.Config = None) -> None:
     for title, files in (sections | {"FID (optional)": (FID_INCEPTION, DINOV2_SMALL)}).items():
         echo(title)
         for file in files:
-            echo(f"  {file.name:<44}{'not ready' if _problem(file) else 'ready':<11}{file.licence}")
+            echo(f"  {file.name:<44}{'not ready' if problem_with(file) else 'ready':<11}{file.licence}")
     echo(f"Downloads go to {cache_dir()}. `agefm models check` says why a file is not ready.")
 
 
@@ -55,8 +55,7 @@ def fetch(
     from agefm.infra.jobs.downloads import fetch_missing
 
     files = _files(_pack(pack, config), fid, dinov2)
-    fetch_missing([file for file in files if not (file.by_hand or file.path)], announce=True)
-    _require(files)
+    fetch_missing(files, announce=True)
     echo(f"All {len(files)} files are ready.")
 
 
@@ -65,8 +64,10 @@ def check(
     pack: flags.Pack = None, config: flags.Config = None, fid: WithFid = False, dinov2: WithDinov2 = False
 ) -> None:
     """Verify a pack's files, load its networks and try its recognisers on sample faces. Nothing is downloaded."""
+    from agefm_core.models.weights import problem_with, raise_together
+
     models = _pack(pack, config)
-    _require(files := _files(models, fid, dinov2))
+    raise_together(map(problem_with, files := _files(models, fid, dinov2)))
     from agefm_core.pipeline.load_check import check_loading
 
     check_loading(models)
@@ -140,18 +141,3 @@ def _files(pack: "Pack", fid: bool, dinov2: bool) -> "tuple[WeightFile, ...]":
     from agefm_core.models.catalogue import DINOV2_SMALL, FID_INCEPTION
 
     return pack.files + (FID_INCEPTION,) * fid + (DINOV2_SMALL,) * dinov2
-
-
-def _require(files: "tuple[WeightFile, ...]") -> None:
-    if problems := list(dict.fromkeys(filter(None, map(_problem, files)))):
-        raise ModelError("\n".join(problems))
-
-
-def _problem(file: "WeightFile") -> str | None:
-    from agefm_core.models.weights import locate
-
-    try:
-        locate(file)
-    except ModelError as error:
-        return str(error)
-    return None

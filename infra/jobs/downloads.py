@@ -9,9 +9,14 @@ from agefm_core.models import weights
 
 
 def fetch_missing(files: Iterable[weights.WeightFile], announce: bool) -> None:
-    for file in files:
+    """Gets what can be got, then names every file that is still missing."""
+    console, problems, retry = Console(stderr=True, quiet=not announce), [], True
+    for file in filter(weights.problem_with, dict.fromkeys(files)):
+        if file.downloadable:
+            console.out(f"Fetching {file.name} ({file.licence})", highlight=False)
         try:
-            weights.locate(file)
-        except ModelError:
-            Console(stderr=True, quiet=not announce).out(f"Fetching {file.name} ({file.licence})", highlight=False)
-            weights.fetch(file)
+            weights.fetch(file, retry)
+        except ModelError as error:
+            problems.append(str(error))
+            retry = retry and not file.downloadable  # a machine without a network should not wait for every file
+    weights.raise_together(problems)

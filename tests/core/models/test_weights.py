@@ -1,13 +1,16 @@
 import hashlib
+import re
 import socket
 import subprocess
 import sys
 import threading
 from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from types import SimpleNamespace
 
 import pytest
 
+from agefm.infra.jobs.downloads import fetch_missing
 from agefm_core.errors import ModelError
 from agefm_core.models import catalogue, weights
 from agefm_core.models.packs import PACKS
@@ -21,8 +24,8 @@ CATALOGUE = [file for file in vars(catalogue).values() if isinstance(file, Weigh
 class Maker(BaseHTTPRequestHandler):
     def do_GET(self):
         self.server.requests += 1
-        behaviour = self.server.behaviour
-        self.send_response(404 if behaviour == "gone" else 200)
+        behaviour = self.server.first.pop(0) if self.server.first else self.server.behaviour
+        self.send_response({"gone": 404, "busy": 503}.get(behaviour, 200))
         self.send_header("Content-Type", "text/html" if behaviour == "web page" else "application/octet-stream")
         self.send_header("Content-Length", str(len(CONTENT)))
         self.end_headers()
@@ -38,8 +41,9 @@ class Maker(BaseHTTPRequestHandler):
 @pytest.fixture
 def server(monkeypatch):
     monkeypatch.setenv("no_proxy", "127.0.0.1")
+    monkeypatch.setattr("pooch.core.time", SimpleNamespace(sleep=lambda _: None))
     with ThreadingHTTPServer(("127.0.0.1", 0), Maker) as server:
-        server.behaviour, server.requests = "good", 0
+        server.behaviour, server.first, server.requests = "good", [], 0
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield server
         server.shutdown()
@@ -98,6 +102,21 @@ def test_a_bad_download_leaves_nothing_and_the_next_works(file, server, cache, m
     assert not list(cache.iterdir())
     server.behaviour = "good"
     assert fetch(file).read_bytes() == CONTENT
+
+
+def test_a_download_outlasts_passing_faults(file, server):
+    server.first = ["busy", "cut short", "corrupt"]
+    assert (fetch(file).read_bytes(), server.requests) == (CONTENT, 4)
+
+
+def test_every_missing_file_is_named_at_once_and_the_rest_are_fetched(file, server, capsys):
+    server.first = ["gone"] * 5  # four tries for the first file, and one for the second
+    files = [replace(file, name="own.pt", by_hand=True), replace(file, name="a.pt"), replace(file, name="b.pt"), file]
+    with pytest.raises(ModelError) as raised:
+        fetch_missing(files, announce=True)
+    assert [line.split()[0] for line in str(raised.value).splitlines()] == ["own.pt", "a.pt", "b.pt"]
+    assert (locate(file).read_bytes(), server.requests) == (CONTENT, 6)
+    assert re.findall(r"Fetching (\S+)", capsys.readouterr().err) == ["a.pt", "b.pt", "net.pt"]
 
 
 def test_an_unreachable_server_is_one_sentence(file):
@@ -170,6 +189,8 @@ def test_every_download_is_pinned_and_encrypted():
     tried_when_loaded = [catalogue.FACENET, catalogue.DEEPFACE_ARCFACE, catalogue.DEEPFACE_VGG_FACE]
     assert [file for file in CATALOGUE if file.sha256 is None and not file.by_hand] == tried_when_loaded
     assert all(file.url.startswith("https://") for file in CATALOGUE if not file.package)
+    fixed = re.compile(r"/[0-9a-f]{40}/|/releases/download/|\?generation=")
+    assert [file.url for file in CATALOGUE if file.downloadable and not fixed.search(file.url)] == []
     assert len({file.name for file in CATALOGUE}) == len(CATALOGUE)
 
 
