@@ -8,6 +8,7 @@ from agefm_core.errors import ModelError, UsageError
 
 if TYPE_CHECKING:
     from agefm.schemas.summary import Summary
+    from agefm_core.photos.inputs import PhotoInput
     from agefm_core.results import PhotoResult
 
 __all__ = ["ModelError", "UsageError", "protect", "protect_image"]
@@ -35,24 +36,13 @@ def protect(
 
 
 def protect_image(
-    photo: bytes | str | Path, *, target: bytes | str | Path | None = None, **options: Any
+    photo: "PhotoInput", *, target: "PhotoInput | None" = None, config: str | Path | None = None, **settings: Any
 ) -> "PhotoResult":
-    """Protects one photo, given as a file's bytes or its path, in this process: no Prefect and no Ray.
+    """Protects one photo in this process: no Prefect and no Ray.
 
-    If the result's `status` is "protected", its `data` is the checked file. Save those bytes as they are.
+    The photo is a path, a file's bytes, a binary file object, a Pillow image or an RGB array. If the result's
+    `status` is "protected", its `data` is the checked file. Save those bytes as they are.
     """
-    from agefm.infra.jobs.downloads import fetch_missing
-    from agefm.schemas.errors import as_usage_error
-    from agefm.schemas.settings import Settings
-    from agefm_core.models.packs import files_for
-    from agefm_core.pipeline.protector import Protector
+    from agefm.infra.jobs.protect.one_photo import protect_one
 
-    def content(file: bytes | str | Path) -> bytes:
-        with as_usage_error():
-            return file if isinstance(file, bytes) else Path(file).read_bytes()
-
-    chosen = Settings.load(**options).options
-    named = ("photo" if isinstance(photo, bytes) else Path(photo).name, content(photo))
-    target_photo = None if target is None else content(target)
-    fetch_missing(files_for(chosen), announce=False)
-    return Protector(chosen, target_photo).protect([named])[0]
+    return protect_one(photo, target, config, settings)

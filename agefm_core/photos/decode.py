@@ -1,7 +1,8 @@
 """From the bytes of a file to a Photo, or to the reason why not."""
 
 import io
-from contextlib import closing, nullcontext
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, nullcontext
 from dataclasses import replace
 from typing import Any
 
@@ -12,7 +13,7 @@ from PIL.ExifTags import Base as Tag
 from PIL.JpegImagePlugin import JpegImageFile
 
 from agefm_core.errors import NotAStillPhoto, PhotoError
-from agefm_core.photos import headers, limits
+from agefm_core.photos import limits
 from agefm_core.photos.formats import Format, format_from_name, skip_reason_from_name, suffix
 from agefm_core.photos.icc import colour_space
 from agefm_core.photos.metadata import Metadata, read_metadata, read_tags
@@ -20,7 +21,10 @@ from agefm_core.photos.origin import Origin
 from agefm_core.photos.photo import Photo
 from agefm_core.photos.pixels import is_sideways, is_turned, read_pixels
 from agefm_core.photos.quiet import no_native_messages, no_pillow_warnings
-from agefm_core.photos.still import check_still
+from agefm_core.photos.readers import headers
+from agefm_core.photos.readers.jpeg_end import with_end_marker
+from agefm_core.photos.readers.still import check_still
+from agefm_core.photos.readers.transforms import CROP, read_transforms, transformed
 
 pillow_heif.register_heif_opener()
 Image.MAX_IMAGE_PIXELS = limits.MAX_PIXELS
@@ -40,6 +44,7 @@ _READERS: dict[str, Format] = {
 _SUBSAMPLING = {(1, 1): "4:4:4", (2, 1): "4:2:2", (1, 2): "4:4:0", (2, 2): "4:2:0"}
 # Tags that say how pixels are stored, and where other tags are.
 _LAYOUT_TAGS = {*range(254, 267), 273, 274, 277, 278, 279, 284, 317, 320, *range(322, 326), 338, 339, 347, 34665, 34675}
+_JPEG_START = b"\xff\xd8\xff"
 _NOTES = ("xmp", "photoshop", "comment", "metadata")
 
 
@@ -47,10 +52,40 @@ def decode(data: bytes, name: str = "") -> Photo:
     """Raises NotAStillPhoto for a sound file of another kind, and PhotoError for one that cannot be read."""
     limits.check_file_size(len(data))
     try:
-        with no_pillow_warnings(), closing(_open(data, name)) as image:
-            limits.check_pixel_count(*image.size)
-            check_still(image, name)
-            return _read(image, data)
+        return _decode(data, name)
+    except PhotoError as error:
+        if error.cause != "truncated" or not data.startswith(_JPEG_START):
+            raise
+        with _as_photo_error():
+            if not (mended := with_end_marker(data)):
+                raise
+    photo = _decode(mended, name)
+    photo.origin.changes.append("missing end marker added")
+    return photo
+
+
+def decode_image(image: Image.Image) -> Photo:
+    """The present frame of a Pillow image, upright, with the metadata that Pillow holds for it."""
+    with _as_photo_error():
+        limits.check_pixel_count(*image.size)
+        image.load()
+        image = image.convert("RGB") if image.mode == "HSV" else image
+        origin = Origin(bits=16 if image.mode.startswith("I;16") else 8)
+        return _upright(image, b"", read_tags(image), origin)
+
+
+def _decode(data: bytes, name: str) -> Photo:
+    with _as_photo_error(), closing(_open(data, name)) as image:
+        limits.check_pixel_count(*image.size)
+        check_still(image, name)
+        return _read(image, data)
+
+
+@contextmanager
+def _as_photo_error() -> Iterator[None]:
+    try:
+        with no_pillow_warnings():
+            yield
     except PhotoError:
         raise
     except Image.DecompressionBombError:
@@ -90,16 +125,29 @@ def _read(image: Image.Image, data: bytes) -> Photo:
     with no_native_messages() if format == "tiff" else nullcontext():
         image.load()
     tags = tags or read_tags(image)
-    orientation = tag if isinstance(tag := tags.get(Tag.Orientation), int) else 1
+    if isinstance(image, JpegImageFile):
+        _note_jpeg_coding(image, origin, is_sideways(_orientation(tags)))
+    elif not origin.lossless and not headers.has_full_chroma(image, data):
+        origin.subsampling = "4:2:0"
+    return _upright(image, data, tags, origin)
+
+
+def _orientation(tags: dict[int, Any]) -> int:
+    return tag if isinstance(tag := tags.get(Tag.Orientation), int) else 1
+
+
+def _upright(image: Image.Image, data: bytes, tags: dict[int, Any], origin: Origin) -> Photo:
+    orientation = _orientation(tags)
     origin.turned = is_turned(orientation) or is_turned(image.info.get("original_orientation") or 1)
     metadata = read_metadata(image, tags, data)
     origin.changes += _changes(image, tags, origin, metadata)
-    if isinstance(image, JpegImageFile):
-        _note_jpeg_coding(image, origin, is_sideways(orientation))
-    elif not origin.lossless and not headers.has_full_chroma(image, data):
-        origin.subsampling = "4:2:0"
     had_profile = bool(image.info.get("icc_profile"))
-    colour, opacity = read_pixels(image, data, 1 if format == "tiff" else orientation, origin)
+    transforms = read_transforms(data) if origin.format == "avif" else []
+    colour, opacity = read_pixels(image, data, 1 if origin.format == "tiff" or transforms else orientation, origin)
+    if transforms:
+        colour, opacity = transformed(colour, transforms), None if opacity is None else transformed(opacity, transforms)
+    if any(kind == CROP for kind, _ in transforms):
+        origin.changes.append("crop applied to the pixels")
     if metadata.icc and colour_space(metadata.icc) != {1: "GRAY", 3: "RGB", 4: "CMYK"}[colour.shape[2]]:
         if colour_space(metadata.icc) == "RGB" and origin.palette is not None:
             colour = colour.repeat(3, axis=2)  # a palette of greys, but one that the profile describes

@@ -10,9 +10,9 @@ from PIL import Image, IptcImagePlugin
 from PIL.ExifTags import IFD
 from PIL.ExifTags import Base as Tag
 
-from agefm_core.photos.headers import colour_codes
 from agefm_core.photos.icc import adobe_rgb_profile, rebuild_profile
 from agefm_core.photos.panorama import Panorama, read_panorama
+from agefm_core.photos.readers.headers import colour_codes
 
 MARK = "agefm"
 BMP_MARK, BMP_MARK_AT = b"agfm", slice(6, 10)  # the header's four bytes for the writing program

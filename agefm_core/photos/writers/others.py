@@ -8,8 +8,8 @@ import numpy as np
 import pillow_heif
 import tifffile
 
-from agefm_core.photos.headers import with_colour_codes
 from agefm_core.photos.metadata import BMP_MARK, BMP_MARK_AT, MARK
+from agefm_core.photos.readers.headers import with_colour_codes
 from agefm_core.photos.writers.draft import Draft, save
 from agefm_core.photos.writers.palette import compact_image, gif_image
 

@@ -1,9 +1,11 @@
 import io
+import re
 
 import numpy as np
 import pytest
 from PIL import Image, JpegImagePlugin
 
+from agefm_core.errors import PhotoError
 from agefm_core.photos.decode import decode
 from agefm_core.photos.encode import encode
 from agefm_core.samples import sample_path
@@ -51,3 +53,24 @@ def test_noise_at_top_quality_is_written_without_complaint(capfd):
     photo.origin.progressive = True  # Pillow itself cannot write such a source
     assert "stored as baseline JPEG" in encode(photo).changes
     assert capfd.readouterr().err == ""
+
+
+CODINGS = [{}, {"progressive": True}, {"restart_marker_rows": 1}, {"progressive": True, "restart_marker_blocks": 3}]
+
+
+@pytest.mark.parametrize("coding", CODINGS)
+@pytest.mark.parametrize("mode", ["RGB", "L", "CMYK"])
+def test_a_missing_end_marker_costs_no_pixel(coding, mode):
+    for quality in (30, 60, 90):
+        data = saved(portrait().convert(mode), "JPEG", quality=quality, **coding)
+        for cut in (1, 2):
+            assert np.array_equal(decode(data[:-cut]).colour, decode(data).colour)
+
+
+@pytest.mark.parametrize("coding", CODINGS)
+def test_a_file_cut_anywhere_else_fails(coding):
+    data = saved(portrait(), "JPEG", quality=90, **coding)
+    markers = [found.start() for found in re.finditer(rb"\xff[\xc4\xd0-\xd7\xda]", data)]
+    for length in {*markers, *(at + 2 for at in markers), *range(len(data) - 40, len(data) - 3)}:
+        with pytest.raises(PhotoError):
+            decode(data[:length], "a.jpg")
