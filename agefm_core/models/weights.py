@@ -27,10 +27,6 @@ class WeightFile:
     by_hand: bool = False  # `url` is a page or an archive, from which the user has to get the file
     path: str | None = None  # where the settings say that the user's own file lies
 
-    @property
-    def downloadable(self) -> bool:
-        return not (self.package or self.by_hand or self.path)
-
 
 def cache_dir() -> Path:
     return Path(os.environ.get("AGEFM_CACHE_DIR") or pooch.os_cache("agefm")).expanduser().absolute()
@@ -52,11 +48,15 @@ def locate(file: WeightFile) -> Path:
 
 def fetch(file: WeightFile, retry: bool = True) -> Path:
     """As `locate`, but downloads a file that the cache lacks or holds damaged. The user's own files are left alone."""
-    if file.downloadable and not _supplied(file):
+    if is_ours_to_fetch(file):
         cached = _in_folder(file, cache_dir())
         if cached is None or not _is_intact(file, cached):
             _download(file, RETRIES if retry else 0)
     return locate(file)
+
+
+def is_ours_to_fetch(file: WeightFile) -> bool:
+    return not (file.package or file.by_hand or file.path or _supplied(file))
 
 
 def problem_with(file: WeightFile) -> str | None:

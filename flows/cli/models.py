@@ -55,7 +55,7 @@ def fetch(
     from agefm.infra.jobs.downloads import fetch_missing
 
     files = _files(_pack(pack, config), fid, dinov2)
-    fetch_missing(files, announce=True)
+    fetch_missing(files, announce=True, even_in_part=True)
     echo(f"All {len(files)} files are ready.")
 
 

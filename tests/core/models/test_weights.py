@@ -113,10 +113,17 @@ def test_every_missing_file_is_named_at_once_and_the_rest_are_fetched(file, serv
     server.first = ["gone"] * 5  # four tries for the first file, and one for the second
     files = [replace(file, name="own.pt", by_hand=True), replace(file, name="a.pt"), replace(file, name="b.pt"), file]
     with pytest.raises(ModelError) as raised:
-        fetch_missing(files, announce=True)
+        fetch_missing(files, announce=True, even_in_part=True)
     assert [line.split()[0] for line in str(raised.value).splitlines()] == ["own.pt", "a.pt", "b.pt"]
     assert (locate(file).read_bytes(), server.requests) == (CONTENT, 6)
     assert re.findall(r"Fetching (\S+)", capsys.readouterr().err) == ["a.pt", "b.pt", "net.pt"]
+
+
+def test_a_pack_that_no_download_can_complete_is_listed_without_one(file, server, own):
+    (own / "mine.pt").write_bytes(b"damaged")
+    with pytest.raises(ModelError, match=r"net\.pt is missing.*\n.*mine\.pt is damaged.*\nown\.pt is missing"):
+        fetch_missing([file, replace(file, name="mine.pt"), replace(file, name="own.pt", by_hand=True)], announce=False)
+    assert server.requests == 0
 
 
 def test_an_unreachable_server_is_one_sentence(file):
@@ -190,7 +197,7 @@ def test_every_download_is_pinned_and_encrypted():
     assert [file for file in CATALOGUE if file.sha256 is None and not file.by_hand] == tried_when_loaded
     assert all(file.url.startswith("https://") for file in CATALOGUE if not file.package)
     fixed = re.compile(r"/[0-9a-f]{40}/|/releases/download/|\?generation=")
-    assert [file.url for file in CATALOGUE if file.downloadable and not fixed.search(file.url)] == []
+    assert [file.url for file in CATALOGUE if not (file.package or file.by_hand or fixed.search(file.url))] == []
     assert len({file.name for file in CATALOGUE}) == len(CATALOGUE)
 
 
