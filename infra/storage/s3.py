@@ -1,7 +1,10 @@
+import base64
 import errno
+import hashlib
 import io
 import os
 import re
+import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, suppress
@@ -20,6 +23,8 @@ from agefm_core.errors import UsageError
 
 _ATTEMPTS = 7  # the waits between them double, and add up to about half a minute
 _BODY_ATTEMPTS = 3
+_CONFLICTS = ("ConditionalRequestConflict", "OperationAborted")  # AWS asks for a retry, which botocore does not make
+_CONFLICT_WAITS = (0.1, 0.2, 0.5, 1, 2, 4)
 _BROKEN = (OSError, BotoCoreError, aiohttp.ClientError)
 _ONE_OBJECT_DENIED = ("AccessDenied", "InvalidObjectState", "403")  # other refusals are about the credentials
 _KEYS_IN_ADDRESS = re.compile(r"^[^/]*@|^[^/]*:.*@|[?&](x-amz-|aws_?(access|secret)|(access|secret)[_-]?key|secret=)")
@@ -41,13 +46,16 @@ class S3Storage(Storage):
                 raise UsageError(f"{variable} is https://host:port, and keys belong in the AWS settings, not in it.")
         self._prefix = key and key + "/"
         self.uri = f"s3://{self._root}"
+        self._has_conditions = True  # until the server refuses one
 
     @contextmanager
     def _s3(self, name: str) -> Iterator[S3FileSystem]:
         # The legacy mode is the one that also retries 429, which is how several other makes of S3 throttle.
         retries = {"mode": "legacy", "total_max_attempts": int(os.environ.get("AWS_MAX_ATTEMPTS") or _ATTEMPTS)}
         try:
-            s3 = S3FileSystem(config_kwargs={"retries": retries, "max_pool_connections": 4 * self.overlap})
+            # By default botocore sends a checksum as a trailer, which other makes of S3 refuse.
+            config = {"max_pool_connections": 4 * self.overlap, "request_checksum_calculation": "when_required"}
+            s3 = S3FileSystem(config_kwargs=config | {"retries": retries})
             s3.retries = 1  # its own loop would multiply botocore's
             yield s3
         except (*_BROKEN, ValueError) as error:
@@ -56,8 +64,15 @@ class S3Storage(Storage):
 
     def _call(self, method: str, name: str, **request: Any) -> Any:
         """Not s3fs's methods for paths: they cache listings, cut keys at ?versionId= and send a HEAD before a GET."""
-        with self._s3(name) as s3:
-            return s3.call_s3(method, Bucket=self._bucket, Key=self._prefix + name, **request)
+        waits = iter(_CONFLICT_WAITS)
+        while True:
+            try:
+                with self._s3(name) as s3:
+                    return s3.call_s3(method, Bucket=self._bucket, Key=self._prefix + name, **request)
+            except Unreachable as error:
+                if error.errno != errno.EBUSY or (wait := next(waits, None)) is None:
+                    raise
+                time.sleep(wait)
 
     def _page(self, folder: str, **request: Any) -> dict[str, Any]:
         with self._s3(folder) as s3:
@@ -115,22 +130,48 @@ class S3Storage(Storage):
         return self._get(name, tries - 1, **request)
 
     def write(self, name: str, data: bytes, replace: bool = True) -> None:
-        # One call with all the bytes: a file object that is closed by an error publishes the part it has.
         try:
-            self._call("put_object", name, Body=data, **{} if replace else {"IfNoneMatch": "*"})
+            (self._put if replace else self._create)(name, data)
         except FileExistsError:
             if self.read(name, len(data) + 1) != data:  # or else this very write arrived, and only its reply was lost
                 raise
+
+    def _put(self, name: str, data: bytes, **condition: str) -> None:
+        # One call with all the bytes: a file object that is closed by an error publishes the part it has.
+        digest = base64.b64encode(hashlib.md5(data, usedforsecurity=False).digest()).decode()
+        self._call("put_object", name, Body=data, ContentMD5=digest, **condition)
+
+    def _create(self, name: str, data: bytes) -> None:
+        if self._has_conditions:
+            try:
+                return self._put(name, data, IfNoneMatch="*")
+            except Unreachable as error:
+                if error.errno != errno.ENOSYS:
+                    raise
+                self._has_conditions = False
+        if self.exists(name):
+            raise FileExistsError(errno.EEXIST, "the key exists", self.resolve(name))
+        return self._put(name, data)
 
     def delete(self, name: str) -> None:
         try:
             self._call("delete_object", name)
         except OSError as error:
-            if error.errno != errno.ENAMETOOLONG:
+            # Google's service answers 404 where AWS answers 204.
+            if not isinstance(error, FileNotFoundError) and error.errno != errno.ENAMETOOLONG:
                 raise
 
     def move(self, name: str, new_name: str) -> None:
-        self._call("copy_object", new_name, CopySource={"Bucket": self._bucket, "Key": self._prefix + name})
+        """A copy and then a deletion. Either can be repeated, and a failure between them leaves both files."""
+        if name == new_name:
+            self.stat(name)
+            return
+        try:
+            self._call("copy_object", new_name, CopySource={"Bucket": self._bucket, "Key": self._prefix + name})
+        except OSError as error:
+            if isinstance(error, FileNotFoundError) or error.errno == errno.EIO:
+                self.stat(name)  # raises if the source is gone, whichever code the server gave for that
+            raise
         self.delete(name)
 
     def lock(self) -> AbstractContextManager[Callable[[], None]]:
@@ -161,4 +202,5 @@ def _sorted(error: Exception, address: str) -> Exception:
         return PermissionError(errno.EACCES, f"S3 denied access to {action} ({error})", address)
     if isinstance(error, ValueError):  # its text can be any piece of a profile's endpoint
         text = "the endpoint or another AWS setting is not valid"
-    return Unreachable(errno.EIO, f"S3 failed ({text})", address)
+    number = errno.EBUSY if code in _CONFLICTS else errno.ENOSYS if code in ("NotImplemented", "501") else errno.EIO
+    return Unreachable(number, f"S3 failed ({text})", address)

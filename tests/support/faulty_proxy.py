@@ -14,7 +14,7 @@ class Handler(BaseHTTPRequestHandler):
     def answer(self):
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         self.server.seen.append((self.command, self.path))
-        fault = self.server.fault(self.command, self.path)
+        fault = self.server.refusal(self.headers) or self.server.fault(self.command, self.path)
         if fault in (None, "lose the reply", "cut the body"):
             upstream = HTTPConnection(self.server.upstream)
             upstream.request(self.command, self.path, body, {k: v for k, v in self.headers.items() if k != "Expect"})
@@ -35,9 +35,13 @@ class Handler(BaseHTTPRequestHandler):
 
 
 class Proxy(ThreadingHTTPServer):
-    """`fault(method, path)` gives None, a status and an S3 error code, "lose the reply" or "cut the body"."""
+    """`fault(method, path)` gives None, a status and an S3 error code, "lose the reply" or "cut the body".
+
+    `refusal(headers)` gives None, or a status and a code.
+    """
 
     request_queue_size = 64
+    refusal = staticmethod(lambda headers: None)
 
     def __init__(self, upstream):
         super().__init__(("127.0.0.1", 0), Handler)

@@ -1,4 +1,5 @@
 import json
+import ssl
 import threading
 import traceback
 from collections import Counter
@@ -6,6 +7,7 @@ from itertools import cycle
 
 import pyarrow as pa
 import pytest
+from werkzeug.serving import make_ssl_devcert
 
 from agefm.infra.dest.destination import Destination
 from agefm.infra.dest.manifest import Manifest
@@ -143,3 +145,85 @@ def test_a_run_that_lost_its_lock_neither_commits_nor_removes(bucket):
             manifest.commit("late", {name: pa.table({"path": ["a.jpg"]}) for name in ("photos", "faces", "scores")})
     assert dest.exists("photos/a.jpg")
     assert manifest.parts("photos") == []
+
+
+def test_a_404_for_a_deletion_is_no_error_but_a_missing_bucket_is(proxy, bucket):
+    storage = open_storage(f"s3://{bucket}")
+    proxy.fault = lambda method, path: (404, "NoSuchKey") if method == "DELETE" and "probe" in path else None
+    with storage.lock() as check:
+        check()
+    assert not storage.exists(lease.NAME)
+    with pytest.raises(Unreachable, match="no such bucket"):
+        open_storage("s3://not-there").delete("a")
+
+
+@pytest.mark.parametrize("code", ["ConditionalRequestConflict", "OperationAborted"])
+def test_a_conflict_is_tried_again_but_not_for_ever(proxy, bucket, monkeypatch, code):
+    monkeypatch.setattr("agefm.infra.storage.s3._CONFLICT_WAITS", (0, 0))
+    storage, faults = open_storage(f"s3://{bucket}"), iter([(409, code)] * 2)
+    proxy.fault = lambda method, path: next(faults, None)
+    storage.write("a", b"first", replace=False)
+    assert storage.read("a") == b"first"
+    proxy.fault = lambda method, path: (409, code)
+    with pytest.raises(Unreachable, match=code):
+        storage.write("b", b"second", replace=False)
+
+
+def test_a_server_that_refuses_conditions_still_overwrites_nothing(proxy, bucket):
+    root = f"s3://{bucket}"
+    proxy.refusal = lambda headers: (501, "NotImplemented") if "If-None-Match" in headers else None
+    source = fill(root, "a.jpg", "b.jpg")
+    with pytest.raises(FileExistsError):
+        source.write("a.jpg", b"other", replace=False)
+    assert source.read("a.jpg") == b"a.jpg"
+    with open_storage(f"{root}/out").lock():
+        assert len(run(root)) == 2
+        with pytest.raises(UsageError, match="Another run"), open_storage(f"{root}/out").lock():
+            pass
+    assert {row["status"] for row in consistent(f"{root}/out").values()} == {"protected"}
+
+
+def test_a_write_over_https_has_an_md5_and_no_trailer(proxy, bucket, tmp_path, monkeypatch):
+    certificate, key = make_ssl_devcert(str(tmp_path / "tls"), cn="localhost")
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(certificate, key)
+    proxy.socket = tls.wrap_socket(proxy.socket, server_side=True)
+    monkeypatch.setenv("AWS_ENDPOINT_URL", f"https://localhost:{proxy.server_port}")
+    monkeypatch.setenv("AWS_CA_BUNDLE", certificate)
+    digests = []
+
+    def refusal(headers):
+        digests.append(headers["Content-MD5"])
+        return (400, "InvalidArgument") if "X-Amz-Trailer" in headers else None
+
+    proxy.refusal, storage = refusal, open_storage(f"s3://{bucket}")
+    storage.write("a", b"abc")
+    assert (storage.read("a"), digests[0]) == (b"abc", "kAFQmDzST7DWlj99KOF/cg==")
+
+
+def test_a_move_replaces_its_target_though_each_reply_is_lost_once(proxy, bucket):
+    storage, name = fill(f"s3://{bucket}", "old"), "new é+%20?versionId=1"
+    storage.write(name, b"new")
+    faults = iter(["lose the reply", None, "lose the reply", (404, "NoSuchKey")])  # the last as Google's service
+    proxy.fault = lambda method, path: next(faults, None)
+    storage.move(name, "old")
+    assert next(faults, "spent") == "spent"
+    storage.move("old", "old")
+    assert {file.name: storage.read(file.name) for file in storage.walk()} == {"old": b"new"}
+
+
+@pytest.mark.parametrize("answer", [None, (400, "InvalidArgument")])
+def test_a_move_of_a_missing_file_names_it_and_keeps_the_target(proxy, bucket, answer):
+    storage = fill(f"s3://{bucket}", "old")
+    proxy.fault = lambda method, path: answer if method == "PUT" else None
+    with pytest.raises(FileNotFoundError, match="/gone"):
+        storage.move("gone", "old")
+    assert storage.read("old") == b"old"
+
+
+def test_a_move_whose_copy_fails_keeps_both_files(proxy, bucket):
+    storage = fill(f"s3://{bucket}", "old", "new")
+    proxy.fault = lambda method, path: (500, "InternalError") if method == "PUT" else None
+    with pytest.raises(Unreachable, match="InternalError"):
+        storage.move("new", "old")
+    assert [storage.read("old"), storage.read("new")] == [b"old", b"new"]
