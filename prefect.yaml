@@ -1,5 +1,7 @@
 # `prefect deploy --all` registers these with the server that PREFECT_API_URL names.
 # Workers run the installed agefm package, so there is nothing to build or pull.
+# DEST's lock keeps runs apart. A concurrency_limit would stay taken for good after a reboot during a run,
+# since Prefect keeps the slot in its database and the slot's lease in memory.
 name: agefm
 
 pull:
@@ -12,9 +14,6 @@ deployments:
     entrypoint: agefm.flows.protect.protect_flow
     work_pool:
       name: agefm
-    concurrency_limit:
-      limit: 1
-      collision_strategy: CANCEL_NEW
 
   # The worker's AGEFM_SOURCE, AGEFM_DEST and AGEFM_CONFIG say what these three work on: see docs/operations.md.
   - name: nightly-protection
@@ -27,9 +26,6 @@ deployments:
         timezone: &zone UTC
     work_pool: &pool
       name: agefm
-    concurrency_limit: &no_overlap
-      limit: 1
-      collision_strategy: CANCEL_NEW
 
   - name: nightly-evaluation
     entrypoint: agefm.flows.scheduled.evaluation
@@ -40,7 +36,6 @@ deployments:
       - cron: "30 6 * * *"
         timezone: *zone
     work_pool: *pool
-    concurrency_limit: *no_overlap
 
   - name: nightly-audit
     entrypoint: agefm.flows.scheduled.audit
@@ -48,4 +43,3 @@ deployments:
       - cron: "30 7 * * *"
         timezone: *zone
     work_pool: *pool
-    concurrency_limit: *no_overlap

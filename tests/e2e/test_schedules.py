@@ -1,7 +1,6 @@
 """prefect.yaml on a real Prefect server, with a process worker."""
 
 import secrets
-import shutil
 import socket
 import subprocess
 import sys
@@ -12,8 +11,10 @@ from pathlib import Path
 import httpx
 import psutil
 import pytest
+import yaml
 
 from agefm.flows import scheduled
+from agefm.infra.dest.destination import Destination
 from agefm.schemas.audit import AuditFailed
 from agefm.schemas.errors import RunStopped
 from agefm_core.errors import UsageError
@@ -21,6 +22,8 @@ from tests.support.photos import photo, write
 from tests.support.results import consistent
 
 PREFECT = [sys.executable, "-m", "prefect"]
+ENDED = ("COMPLETED", "FAILED", "CRASHED", "CANCELLED")
+BUSY = "Another run is writing"
 
 
 @contextmanager
@@ -58,7 +61,7 @@ class Patient(httpx.HTTPTransport):
         return eventually(attempt)
 
 
-def test_a_schedule_fires_and_its_run_completes_without_overlap(servers, tmp_path):
+def test_a_night_that_overlaps_another_fails_and_the_next_completes(servers, tmp_path):
     write(tmp_path / "in", {"a.jpg": photo("hopper")})
     (tmp_path / "agefm.toml").write_text('pack = "builtin"\nworkers = 1')
     with socket.create_server(("127.0.0.1", 0)) as free:
@@ -83,29 +86,37 @@ def test_a_schedule_fires_and_its_run_completes_without_overlap(servers, tmp_pat
         httpx.Client(base_url=url, auth=("test", password), timeout=60, transport=Patient()) as api,
     ):
         api.post("work_pools/", json={"name": "agefm", "type": "process"}).raise_for_status()
-        with running(["worker", "start", "--pool", "agefm", "--install-policy", "never"], environment, tmp_path):
-            shutil.copy(Path(__file__).parents[2] / "prefect.yaml", tmp_path)
+
+        def deploy(text):
+            (tmp_path / "prefect.yaml").write_text(text)
             subprocess.run([*PREFECT, "--no-prompt", "deploy", "--all"], env=environment, cwd=tmp_path, check=True)
-            deployments = {each["name"]: each for each in api.post("deployments/filter").json()}
+            return {each["name"]: each for each in api.post("deployments/filter").json()}
+
+        worker = ["worker", "start", "--pool", "agefm", "--install-policy", "never", "--limit", "1"]
+        with running(worker, environment, tmp_path):
+            earlier = yaml.safe_load(shipped := (Path(__file__).parents[2] / "prefect.yaml").read_text())
+            limit = {"concurrency_limit": {"limit": 1, "collision_strategy": "CANCEL_NEW"}}
+            earlier["deployments"] = [earlier["deployments"][1] | limit]
+            assert deploy(yaml.safe_dump(earlier))["nightly-protection"]["global_concurrency_limit"]["limit"] == 1
+            deployments = deploy(shipped)
+            assert not any(each["global_concurrency_limit"] for each in deployments.values())
             assert deployments.keys() == {"protect", "nightly-protection", "nightly-evaluation", "nightly-audit"}
             for name in deployments.keys() - {"protect"}:
                 (schedule,) = deployments[name]["schedules"]
                 assert schedule["active"] and schedule["schedule"]["cron"] and schedule["schedule"]["timezone"] == "UTC"
-                assert deployments[name]["global_concurrency_limit"]["limit"] == 1
-                assert deployments[name]["concurrency_options"]["collision_strategy"] == "CANCEL_NEW"
                 api.patch(f"deployments/{deployments[name]['id']}/schedules/{schedule['id']}", json={"active": False})
 
             protection = deployments["nightly-protection"]
-            cron = {"cron": "* * * * * */5", "timezone": "UTC"}  # every five seconds, which is less than a run takes
-            schedules = f"deployments/{protection['id']}/schedules"
-            (added,) = api.post(schedules, json=[{"schedule": cron}]).json()
+            cron = {"cron": "* * * * * */5", "timezone": "UTC"}  # every five seconds
 
             def runs(*states):
                 return api.post("flow_runs/filter", json={"flow_runs": {"state": {"type": {"any_": states}}}}).json()
 
-            assert "concurrency limit" in eventually(lambda: runs("CANCELLED"))[0]["state"]["message"]
-            api.delete(f"{schedules}/{added['id']}").raise_for_status()
-            run = eventually(lambda: runs("COMPLETED", "FAILED", "CRASHED"))[0]
+            with Destination(str(tmp_path / "out")).claim():
+                api.post(f"deployments/{protection['id']}/schedules", json=[{"schedule": cron}]).raise_for_status()
+                blocked = eventually(lambda: runs(*ENDED))[0]
+            assert (blocked["state_type"], BUSY in blocked["state"]["message"]) == ("FAILED", True), blocked["state"]
+            run = eventually(lambda: [run for run in runs(*ENDED) if BUSY not in (run["state"]["message"] or "")])[0]
     assert (run["state_type"], run["auto_scheduled"]) == ("COMPLETED", True), run["state"]["message"]
     assert run["parameters"] == {"settings": {"deadline": "8h"}}
     assert consistent(tmp_path / "out")["a.jpg"]["status"] == "protected"
