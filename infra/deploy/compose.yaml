@@ -86,6 +86,7 @@ services:
   worker:
     <<: *image
     # A flow must run on a node of the cluster. This one joins with no cores, so it gets no photos.
+    # Its raylet ends when the head crashes, and depends_on follows no crash. So the worker ends too, and is restarted.
     command:
       - sh
       - -ec
@@ -93,6 +94,7 @@ services:
         ray start --address=ray:6379 --num-cpus=0 --num-gpus=0 --disable-usage-stats
         prefect work-pool create agefm --type process --overwrite
         prefect --no-prompt deploy --all
+        (while pidof raylet >/dev/null; do sleep 2; done; while kill $$$$ 2>/dev/null; do sleep 20; done) &
         exec prefect worker start --pool agefm --install-policy never
     environment:
       <<: *ray-node
