@@ -2,6 +2,7 @@
 
 import logging
 import os
+import secrets
 import signal
 import socket
 import subprocess
@@ -16,6 +17,7 @@ from urllib.parse import urlsplit
 
 import psutil
 
+from agefm.infra.storage.names import without_secrets
 from agefm_core.errors import UsageError
 
 
@@ -36,12 +38,20 @@ def _existing(address: str) -> Iterator[None]:
     with ExitStack() as stack:
         try:
             url = urlsplit(address if "://" in address else f"//{address}")
-            if url.port:  # Ray itself would keep trying for many minutes
-                socket.create_connection((url.hostname, url.port), timeout=10).close()
+            if url.port:
+                _knock(url.hostname, url.port)
             stack.enter_context(_connected(address))
-        except (OSError, ValueError) as error:
-            raise UsageError(f"RAY_ADDRESS is {address}, where no Ray answers: start it or unset it.") from error
+        except (OSError, ValueError, RuntimeError) as error:
+            raise UsageError(without_secrets(f"Cannot use RAY_ADDRESS {address}: {error}")) from error
         yield
+
+
+def _knock(host: str | None, port: int) -> None:
+    """Ray itself would keep trying for many minutes."""
+    try:
+        socket.create_connection((host, port), timeout=10).close()
+    except OSError as error:
+        raise ConnectionError(f"no Ray answers there ({error.strerror or error}). Start it, or unset this.") from error
 
 
 @contextmanager
@@ -52,12 +62,13 @@ def temporary_cluster(**arguments: Any) -> Iterator[None]:
     short = "/tmp" if os.access("/tmp", os.W_OK) else None  # the paths of Ray's sockets must be short
     older = set(psutil.Process().children())
     with (
-        # Ray would listen on every interface.
+        # Ray would listen on every interface. It reads the variable on import, so that reaches only its children.
         patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False),
         patch.dict(os.environ, RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0"),
         # Without a dashboard this process only gathers usage statistics, and it queries the clouds' metadata services
         # even when they are switched off. Ray has no setting for that.
         patch("ray._private.node.Node.start_api_server"),
+        _own_token(),
         tempfile.TemporaryDirectory(prefix="agefm-", dir=short, ignore_cleanup_errors=True) as folder,
         ExitStack() as after_shutdown,
         _connected("local", include_dashboard=False, _temp_dir=folder, object_store_memory=store_bytes, **arguments),
@@ -70,12 +81,25 @@ def temporary_cluster(**arguments: Any) -> Iterator[None]:
 
 
 @contextmanager
+def _own_token() -> Iterator[None]:
+    """Other users can reach loopback too. Left to itself, Ray would write a token to ~/.ray and log that it did."""
+    from ray._raylet import AuthenticationTokenLoader
+
+    forget = AuthenticationTokenLoader.instance().reset_cache  # a process keeps the first token that it reads
+    with patch.dict(os.environ, RAY_AUTH_TOKEN=os.environ.get("RAY_AUTH_TOKEN") or secrets.token_hex(32)):
+        forget()
+        try:
+            yield
+        finally:
+            forget()
+
+
+@contextmanager
 def _connected(address: str, **arguments: Any) -> Iterator[None]:
     import ray
 
     try:
-        # Under `uv run`, each worker would build an environment of its own. Ray reads this switch once, on import.
-        with patch("ray._private.ray_constants.RAY_ENABLE_UV_RUN_RUNTIME_ENV", False), _keeping_sigterm():
+        with _keeping_sigterm():
             ray.init(address, logging_level=logging.ERROR, log_to_driver=False, **arguments)
         yield
     finally:

@@ -57,5 +57,6 @@ def servers(cold_environment):
                 "PREFECT_API_AUTH_STRING": settings.PREFECT_API_AUTH_STRING.value(),
                 "RAY_ADDRESS": ray.get_runtime_context().gcs_address,
                 "RAY_AUTH_MODE": os.environ.get("RAY_AUTH_MODE", "token"),
+                "RAY_AUTH_TOKEN": os.environ["RAY_AUTH_TOKEN"],
                 "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
             }

@@ -109,7 +109,7 @@ def test_a_ray_that_is_not_there_is_a_wrong_call(tmp_path, servers):
         command = Command("protect", "in", "out", "--pack", "builtin", folder=tmp_path, environment=environment)
         status, output = command.finish()
     assert status == 2
-    assert "where no Ray answers" in output
+    assert "no Ray answers there (Connection refused)" in output
 
 
 def test_deployments_name_real_flows():
