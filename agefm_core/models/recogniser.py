@@ -1,5 +1,6 @@
 """A loaded recogniser: crops in, embeddings and similarities out."""
 
+import logging
 from collections.abc import Sequence
 from functools import cache
 from importlib import import_module
@@ -12,6 +13,7 @@ from torch.nn import functional
 from agefm_core.arrays import Pixels
 from agefm_core.faces.detection import Detection
 from agefm_core.faces.geometry import Alignment, crop, frame_of
+from agefm_core.gpu import GPU, gpu_fault, has_gpu
 from agefm_core.models.sanity_check import checked_onnx_model, sample_inputs
 from agefm_core.models.specs import ONNX, Protocol, RecogniserSpec
 from agefm_core.models.weights import locate
@@ -19,8 +21,13 @@ from agefm_core.networks.recognisers.onnx_network import OnnxNetwork
 from agefm_core.networks.tuning import tuned
 
 
+@cache
 def default_device() -> str:
-    return "cuda" if torch.cuda.is_available() else "cpu"
+    if not (torch.cuda.is_available() or has_gpu()):
+        return "cpu"
+    if fault := gpu_fault():
+        logging.getLogger(__name__).warning("Working on the CPU: %s", fault)
+    return "cpu" if fault else GPU
 
 
 def faces_per_pass(device: torch.device) -> int:

@@ -17,7 +17,9 @@ RUN pip install --no-cache-dir --constraint /src/constraints.txt /src "ray[defau
     && install -d -o agefm /models \
     && install -m 644 /src/prefect.yaml /home/agefm/
 
-ENV AGEFM_CACHE_DIR=/models \
+# GKE mounts the GPU's driver in /usr/local/nvidia, and does not tell the loader.
+ENV LD_LIBRARY_PATH=/usr/local/nvidia/lib64 \
+    AGEFM_CACHE_DIR=/models \
     PREFECT_SERVER_ANALYTICS_ENABLED=false \
     DO_NOT_TRACK=1 \
     RAY_USAGE_STATS_ENABLED=0

@@ -3,12 +3,12 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from datetime import datetime
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TypeVar
 
 from agefm.infra.executor.handles import Worker, WorkerFailed
 from agefm.infra.executor.pool import Pool
-from agefm.infra.executor.progress import progress
+from agefm.infra.executor.progress import progress, warn
 from agefm.infra.executor.shard_handle import ShardHandle
 from agefm.infra.executor.shards import Shard, Shards
 from agefm.infra.services.ray_cluster import ray_cluster
@@ -47,7 +47,9 @@ class Executor(ExitStack):
     def pool(self) -> Pool:
         self.enter_context(ray_cluster())
         extra_bytes = pack_for(self._settings.options).working_bytes
-        return self.enter_context(Pool(self._photos, self._settings.workers, self._split, self._deadline, extra_bytes))
+        pool = Pool(self._photos, self._settings.workers, self._split, self._deadline, extra_bytes)
+        pool.placement.announce = partial(warn, shown=self._shown)
+        return self.enter_context(pool)
 
     def map(
         self, label: str, entries: Iterable[Entry], total: int, task: Callable[[ShardHandle], T]
@@ -59,6 +61,8 @@ class Executor(ExitStack):
 
         def work(worker: Worker, shard: Shard) -> T:
             worker.must_see(storage, [file])
+            if fault := worker.gpu_fault():
+                self.pool.placement.note(f"The node {worker.node.name} works on its CPUs. {fault}")
             worker.provide(self._models)
             return task(ShardHandle(worker, shard, self._settings.patience))
 

@@ -17,6 +17,7 @@ from agefm.infra.executor.oom_backoff import is_out_of_memory
 from agefm.infra.executor.shards import FULL_PHOTOS, MOST_PHOTOS
 from agefm.infra.storage.base import Listed, Storage, Unreachable
 from agefm_core.errors import UsageError
+from agefm_core.gpu import gpu_fault, has_gpu
 from agefm_core.models.packs import files_for
 from agefm_core.models.weights import WeightFile
 from agefm_core.options import Options
@@ -53,6 +54,7 @@ class GpuFailed(WorkerFailed):
 class Node(NamedTuple):
     id: str
     name: str
+    gpus: int  # as Ray counts them
 
 
 class ActorHandle:
@@ -144,16 +146,18 @@ class ActorHandle:
 class ModelActor(ActorHandle):
     """Holds one GPU, and attacks the faces of many workers. It reserves no core: placement leaves it one."""
 
-    def __init__(self, node: Node, is_real: bool) -> None:
-        super().__init__(
-            node, 1, "cuda" if is_real else None, num_cpus=0, num_gpus=1, max_concurrency=_CALLS_A_GPU_MERGES
-        )
+    def __init__(self, node: Node) -> None:
+        super().__init__(node, 1, None, num_cpus=0, num_gpus=1, max_concurrency=_CALLS_A_GPU_MERGES)
+        self.fault: str | None = None  # why torch cannot use this GPU
         self._loaded: Any = None
 
     def loaded(self, options: Options, target: bytes | None, experiment: Mapping[str, Any] | None) -> Any:
         """The handle to send faces to. A pool's model actors serve one recipe."""
         with self._loading:
             if (handle := self.handle) is not self._loaded:
+                self.fault = self.fault or self.call(_gpu_fault, timeout=_LOAD_SECONDS)
+                if self.fault:  # or it would do the work of the whole node on one core
+                    raise WorkerFailed("no_gpu", self.fault)
                 self._load(options, target, experiment, None)
                 self._loaded = handle
             return handle
@@ -168,6 +172,7 @@ class Worker(ActorHandle):
         self.model_handle: Any = None  # as it was then, since a restart makes another
         self._has_gpu = bool(gpus)
         self._seen: set[str] = set()
+        self._gpu_checked: Any = None  # the handle, since a restart makes another
 
     @property
     def photos_a_call(self) -> int:
@@ -183,6 +188,17 @@ class Worker(ActorHandle):
             self._load(options, target, experiment, gpu)
         except (WorkerFailed, OSError) as error:
             raise LoadFailed(getattr(error, "cause", "error"), str(error)) from error
+
+    def gpu_fault(self) -> str | None:
+        """Why it works on the CPU though its node has a GPU. Each of its processes tells once."""
+        if self._gpu_checked is self.handle or (self.node.gpus and not self._has_gpu):  # a model actor checks its own
+            return None
+        try:
+            fault = self.call(_gpu_fault if self._has_gpu else _uncounted_gpu, timeout=_LOAD_SECONDS)
+        except WorkerFailed as error:
+            raise LoadFailed(error.cause, str(error)) from error
+        self._gpu_checked = self.handle
+        return fault
 
     def must_see(self, storage: Storage, names: Iterable[str]) -> None:
         """Checks that `storage` is the same place on the worker's node, by the first of `names` that is a file."""
@@ -200,6 +216,14 @@ class Worker(ActorHandle):
                 return
             if _stat(None, storage, name) == here:  # and it did not just change
                 raise Unseen("unseen", f"It cannot see {storage.uri}, or has other files there.")
+
+
+def _gpu_fault(_: object) -> str | None:
+    return gpu_fault()
+
+
+def _uncounted_gpu(_: object) -> str | None:
+    return "It has a GPU that Ray does not count. docs/cluster.md says what Ray needs." if has_gpu() else None
 
 
 def _stat(_: object, storage: Storage, name: str) -> Listed | None:

@@ -1,9 +1,10 @@
 """Which actors run on which nodes. It follows the cluster as nodes come and go."""
 
 import math
+import threading
 import time
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import ray
@@ -22,6 +23,8 @@ class Placement:
         self.workers: list[Worker] = []
         self.models: list[ModelActor] = []
         self.notes: list[str] = []  # for the user
+        self.announce: Callable[[str], None] = lambda note: None
+        self._noting = threading.Lock()
         self._staffed: set[str] = set()
         self._with_gpus: set[str] = set()
         tables = [self._for_workers(node["Resources"]) for node in _live_nodes()]
@@ -31,13 +34,13 @@ class Placement:
         self.review()
 
     def review(self) -> None:
-        nodes = {Node(node["NodeID"], node["NodeManagerHostname"]): node["Resources"] for node in _live_nodes()}
+        nodes = {_node(node): node["Resources"] for node in _live_nodes()}
         for lost in {actor.node for actor in self.actors} - nodes.keys():
             self.dismiss((actor for actor in self.actors if actor.node == lost), f"The node {lost.name} was lost.")
         has_gpus = any(table.get("GPU", 0) >= 1 for table in nodes.values())
         for node, table in sorted(nodes.items(), key=lambda item: (-item[1].get("GPU", 0), -item[1].get("CPU", 0))):
             if self._split:
-                self._hold_gpus(node, table)
+                self._hold_gpus(node)
             if table.get("GPU" if has_gpus and not self._split else "CPU", 0) >= 1:
                 self._staff(node, self._for_workers(table))
 
@@ -54,8 +57,14 @@ class Placement:
             actor.dismiss()
         self.workers = [worker for worker in self.workers if not worker.is_dismissed]
         self.models = [model for model in self.models if not model.is_dismissed]
-        if note and note not in self.notes:
-            self.notes.append(note)
+        if note:
+            self.note(note)
+
+    def note(self, text: str) -> None:
+        with self._noting:
+            if text not in self.notes:
+                self.notes.append(text)
+                self.announce(text)
 
     def model_for(self, worker: Worker, busy: Iterable[Worker]) -> ModelActor | None:
         """The GPU with the fewest shards. Another node's must have under half as many, since faces would travel."""
@@ -81,16 +90,18 @@ class Placement:
             most_photos = photos_in_memory(table.get("memory", 0) / size.workers - self._extra_bytes)
             self.workers += [Worker(node, size.threads, size.gpus, most_photos) for _ in range(size.workers)]
 
-    def _hold_gpus(self, node: Node, table: Mapping[str, float]) -> None:
+    def _hold_gpus(self, node: Node) -> None:
         if node.id not in self._with_gpus and (room := self.most - sum(map(_is_coming, self.models))) > 0:
             self._with_gpus.add(node.id)
-            # Ray names the kind of a real card. One that torch cannot use must fail, and not queue all work on a core.
-            is_real = any(name.startswith("accelerator_type:") for name in table)
-            self.models += [ModelActor(node, is_real) for _ in range(min(room, int(table.get("GPU", 0))))]
+            self.models += [ModelActor(node) for _ in range(min(room, node.gpus))]
 
 
 def _is_coming(actor: ActorHandle) -> bool:
     return actor.is_placed() or time.monotonic() - actor.started_at < _PLACING_SECONDS
+
+
+def _node(record: Mapping[str, Any]) -> Node:
+    return Node(record["NodeID"], record["NodeManagerHostname"], int(record["Resources"].get("GPU", 0)))
 
 
 def _live_nodes() -> list[dict[str, Any]]:

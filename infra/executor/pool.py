@@ -177,7 +177,7 @@ class Pool:
         if model is None or model.is_dismissed or model.handle is not worker.model_handle:
             return  # another of its workers has reported this already
         model.failures += 1
-        if model.failures >= (_MOST_FAILED_LOADS if error.cause == "no_gpu" else _MOST_GPU_FAILURES):
+        if model.fault or model.failures >= (_MOST_FAILED_LOADS if error.cause == "no_gpu" else _MOST_GPU_FAILURES):
             self.placement.dismiss([model], f"A GPU of the node {model.node.name} was left out. {error}")
         model.restart()
 

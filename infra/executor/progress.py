@@ -1,8 +1,9 @@
 """A progress bar on a terminal, and a line now and then in a log."""
 
+import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import timedelta
 
 from rich.console import Console
@@ -13,6 +14,17 @@ _LOG_SECONDS = 30
 
 def pace(photos_a_second: float) -> str:
     return f"{photos_a_second:,.1f} photos/s" if photos_a_second >= 1 else f"{1 / photos_a_second:.1f} s a photo"
+
+
+def warn(text: str, shown: bool) -> None:
+    """On the terminal, and in the flow run's log for a night that nobody watches."""
+    from prefect.exceptions import MissingContextError
+    from prefect.logging import get_run_logger
+
+    if shown:
+        print(text, file=sys.stderr)
+    with suppress(MissingContextError):
+        get_run_logger().warning("%s", text)
 
 
 @contextmanager

@@ -11,6 +11,10 @@ from pathlib import Path
 
 import psutil
 import pytest
+import ray
+from prefect.client.orchestration import get_client
+from prefect.client.schemas.sorting import LogSort
+from prefect.logging.handlers import APILogHandler
 
 import agefm
 from agefm.infra.executor.pool import Pool
@@ -84,10 +88,49 @@ def test_each_node_feeds_its_gpu_while_a_model_actor_dies_a_node_joins_and_one_i
         ("b", "attacks", "0"),
         ("b", "decodes"),
     ]
+    (faults / "roles").unlink()
     assert len({process for _, _, process, *_ in roles}) == 4
     for node in "ab":
         assert [file.read_bytes() for file in (tmp_path / node).glob("shipped/*/mine.npz")] == [SHIPPED.read_bytes()]
     assert json.loads(next(tmp_path.glob("out/runs/*/summary.json")).read_text())["gpus"] == 1
+
+
+MEASURE = """
+from agefm.infra.executor.executor import Executor
+from agefm.infra.storage import open_storage
+from agefm.schemas.outcome import Entry
+from agefm.schemas.settings import Settings
+with Executor(1, Settings(pack="builtin"), (open_storage("in"), "a.jpg"), (), shown=True) as executor:
+    executor.run("Measuring", [Entry("a.jpg", 1, "")], lambda shard: None)
+"""
+
+
+def test_a_gpu_that_torch_cannot_use_is_reported_and_gets_no_faces(tmp_path, servers, faults):
+    write(tmp_path / "in", {"a.jpg": photo("hopper")})
+    with Cluster(tmp_path, servers) as cluster:
+        cluster.join("broken")
+        place = {"folder": tmp_path, "environment": servers | {"RAY_ADDRESS": cluster.address}}
+        protected = Command("protect", "in", "out", "--pack", "builtin", **place).finish()
+        measured = Command("-P", "-c", MEASURE, program=sys.executable, **place).finish()  # as the other flows do
+    roles = (faults / "roles").read_text()
+    (faults / "roles").unlink()
+    assert ("broken decodes" in roles, "broken attacks" in roles) == (True, False)
+    assert consistent(tmp_path / "out")["a.jpg"]["status"] == "protected"
+    summary = json.loads(next(tmp_path.glob("out/runs/*/summary.json")).read_text())
+    assert (summary["gpus"], ["cannot use the GPU" in note for note in summary["notes"]]) == (0, [True])
+    for (code, output), words in ((protected, "was left out. torch"), (measured, "works on its CPUs. torch")):
+        assert (code, words in output) == (0, True), output
+
+
+def test_a_gpu_that_ray_does_not_count_is_reported(tmp_path, arm):
+    if ray.cluster_resources().get("GPU"):
+        pytest.skip("Ray counts a GPU here")
+    arm("nvidia0")
+    (note,) = agefm.protect(write(tmp_path / "in", {"a.jpg": photo("coffee")}), tmp_path / "out", pack="builtin").notes
+    assert "a GPU that Ray does not count" in note
+    APILogHandler.flush()
+    with get_client(sync_client=True) as client:
+        assert note in [log.message for log in client.read_logs(sort=LogSort.TIMESTAMP_DESC)]
 
 
 def test_the_drivers_model_reaches_a_node_and_wins_over_one_of_the_same_name(tmp_path, monkeypatch):

@@ -2,6 +2,7 @@
 
 A file named poison.jpg kills the worker that opens it, and hang.jpg stalls it. Files in the folder that
 AGEFM_TEST_FAULTS names arm the other faults. Connections beyond this machine are refused, and noted there.
+On a test cluster's node the CPU stands in for the GPU, unless the node's name begins with `broken`.
 Workers cannot see into a folder named driver-only, as if it were on another machine.
 """
 
@@ -108,3 +109,11 @@ def stat(path, *, real=os.stat, **options):
 sys.addaudithook(watch)
 if IS_WORKER:
     os.stat, threading.Thread.start = stat, start  # which have no audit event
+if IS_WORKER and NODE:
+    from agefm_core import gpu
+
+    gpu.GPU = "cuda:99" if NODE.startswith("broken") else "cpu"
+if IS_WORKER and (FAULTS / "nvidia0").exists():
+    from agefm_core import gpu
+
+    gpu._DEVICE_FILES = FAULTS
