@@ -83,7 +83,7 @@ def temporary_cluster(**arguments: Any) -> Iterator[None]:
 @contextmanager
 def _own_token() -> Iterator[None]:
     """Other users can reach loopback too. Left to itself, Ray would write a token to ~/.ray and log that it did."""
-    from ray._raylet import AuthenticationTokenLoader
+    from ray._raylet import AuthenticationTokenLoader  # type: ignore[attr-defined]
 
     forget = AuthenticationTokenLoader.instance().reset_cache  # a process keeps the first token that it reads
     with patch.dict(os.environ, RAY_AUTH_TOKEN=os.environ.get("RAY_AUTH_TOKEN") or secrets.token_hex(32)):

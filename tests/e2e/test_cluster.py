@@ -128,7 +128,7 @@ def test_a_gpu_that_ray_does_not_count_is_reported(tmp_path, arm):
     arm("nvidia0")
     (note,) = agefm.protect(write(tmp_path / "in", {"a.jpg": photo("coffee")}), tmp_path / "out", pack="builtin").notes
     assert "a GPU that Ray does not count" in note
-    APILogHandler.flush()
+    APILogHandler().flush()
     with get_client(sync_client=True) as client:
         assert note in [log.message for log in client.read_logs(sort=LogSort.TIMESTAMP_DESC)]
 

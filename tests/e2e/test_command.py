@@ -95,10 +95,10 @@ def test_a_killed_command_leaves_no_process_and_the_next_one_goes_on(tmp_path, c
         "attack",
         "score",
         "commit",
-        "fid",
+        "measure_fid",
     }
     assert "closing_checks" in done
-    assert [source.id for source in done["attack"].task_inputs["step"]] == [done["invert"].id]
+    assert [source.id for source in done["attack"].task_inputs["shard"]] == [done["invert"].id]
 
 
 def test_a_ray_that_is_not_there_is_a_wrong_call(tmp_path, servers):
