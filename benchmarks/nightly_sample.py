@@ -31,7 +31,7 @@ def main(photos: int) -> None:
             roles = {"recogniser": [*ROLES] * len(paths), "role": [*ROLES.values()] * len(paths)}
             scores = table("scores", path=[path for path in paths for _ in ROLES], **roles)
             tables = {"photos": table("photos", **shared), "faces": table("faces", **shared), "scores": scores}
-            Manifest(dest).commit(str(part), tables)
+            Manifest(dest).commit(str(part), [], [], lambda _, tables=tables: tables)
         started = time.process_time()
         sample = ArchiveSample(dest, 1000, 0, dict.fromkeys(ROLES, ""))
         seconds, peak = time.process_time() - started, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10

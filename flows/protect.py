@@ -1,5 +1,6 @@
 """The main job: SOURCE in, checked copies and a manifest out."""
 
+import sys
 from collections.abc import Mapping
 from contextlib import closing
 from datetime import UTC, datetime
@@ -10,6 +11,7 @@ from prefect import flow, get_run_logger
 from prefect.runtime import flow_run
 
 from agefm.flows.artifacts import ProgressArtifact, summary_artifact
+from agefm.flows.text.plan import plan_text
 from agefm.infra.dest.committer import Committer
 from agefm.infra.dest.manifest import Manifest
 from agefm.infra.dest.refusals import stronger
@@ -17,7 +19,7 @@ from agefm.infra.dest.run_record import RunRecord, new_run_id
 from agefm.infra.executor.shard_handle import ShardHandle
 from agefm.infra.jobs.protect.fid import FidSample
 from agefm.infra.jobs.protect.request import ProtectRequest
-from agefm.infra.jobs.protect.shards import Committed, for_each_shard
+from agefm.infra.jobs.protect.shards import for_each_shard
 from agefm.infra.source.listing import Source
 from agefm.infra.storage import names
 from agefm.schemas.settings import Settings
@@ -44,13 +46,13 @@ def run_stages(
     return score(shard)
 
 
-def _protect_shard(request: ProtectRequest, committer: Committer, sample: FidSample, shard: ShardHandle) -> Committed:
-    options = stronger(request.settings.options) if shard.entries[0].flag else request.settings.options
+def _protect_shard(request: ProtectRequest, committer: Committer, sample: FidSample, shard: ShardHandle) -> ShardHandle:
+    options = stronger(request.settings.options) if shard.entries[0].is_refused else request.settings.options
     shard = run_stages(shard, request.source, options, request.target)
-    committed = commit(shard, committer)
+    shard = commit(shard, committer)
     if sample.wants(shard):
         fid_features(shard, sample)
-    return committed
+    return shard
 
 
 @flow(name="agefm-protect", persist_result=False)
@@ -58,13 +60,12 @@ def protect_flow(source: str, dest: str, settings: Settings = Settings(), show_p
     """Protects every photo of `source` that `dest` does not already hold under these settings."""
     request = ProtectRequest(names.unescape(source), names.unescape(dest), settings)
     request.prepare()
-    record = RunRecord(request.dest.storage, summary := _new_summary(request))
-    asked = {"settings": settings.model_dump(), "settings_key": request.key, "recipe": request.recipe}
-    asked["roles"] = summary.roles
-    with request.dest.claim() as check_lock, summary_artifact(summary), record.open(asked, {"sha256": request.models}):
-        committer = plan(request, Manifest(request.dest.storage, check_lock), summary.run_id)
+    settings, record = request.settings, RunRecord(request.dest.storage, summary := _new_summary(request))
+    with request.dest.claim() as check_lock, summary_artifact(summary), record.open(settings, request.recipe):
+        committer = plan(request, Manifest(request.dest.storage, check_lock), summary)
         with closing(committer.plan):
-            tidy(committer, record, settings.prune)
+            _announce(plan_text(summary.plan), show_progress)
+            tidy(committer)
             sample = FidSample(committer.plan.to_open)
             protect_shard = partial(_protect_shard, request, committer, sample)
             for_each_shard(protect_shard, settings, committer, record, show_progress, ProgressArtifact().show)
@@ -74,6 +75,12 @@ def protect_flow(source: str, dest: str, settings: Settings = Settings(), show_p
         summary.checked = closing_checks(request.dest.storage, wrote_copies=summary.processed > 0)
     get_run_logger().info("%s: %s", summary.state, summary.statuses)
     return summary
+
+
+def _announce(text: str, shown: bool) -> None:
+    get_run_logger().info("%s", text)
+    if shown:
+        print(text, file=sys.stderr, flush=True)
 
 
 def _new_summary(request: ProtectRequest) -> Summary:

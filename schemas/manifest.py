@@ -74,6 +74,16 @@ SCORES = _table(
 )
 TABLES = {"photos": PHOTOS, "faces": FACES, "scores": SCORES}
 
+# manifest/refusals: one row for each copy and recogniser that an evaluation matched. Rows are only ever added.
+REFUSALS = versioned(
+    path=pa.string(),
+    source_sha256=pa.string(),
+    source_bytes=pa.int64(),
+    output_sha256=pa.string(),
+    recogniser=pa.string(),
+    threshold=pa.float64(),
+)
+
 # runs/<run id>/history.parquet: one row for each stage of each shard.
 HISTORY = pa.schema(
     {

@@ -5,23 +5,13 @@ from typing import NamedTuple
 
 from agefm_core.results import PhotoResult
 
-SECOND_TRY = "done again after an evaluation"  # in `changes`, by which later runs keep to the stronger change
-
-
-class Flag(NamedTuple):
-    """Why a photo gets a second try."""
-
-    recognisers: tuple[str, ...] = ()  # those that matched a published copy
-    refused: tuple[str, ...] = ()  # the hashes of such copies
-    is_repeat: bool = False  # the copy that matched was a second try already
-
 
 class Entry(NamedTuple):
     path: str  # relative to SOURCE, as the manifest spells it
     size: int
     version: str  # changes whenever the content may have
     verdict: PhotoResult | None = None  # set where the listing alone decides
-    flag: Flag | None = None
+    is_refused: bool = False  # an evaluation matched a copy of this content
 
 
 @dataclass(frozen=True)

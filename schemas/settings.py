@@ -15,6 +15,9 @@ from agefm_core.errors import UsageError
 from agefm_core.models.choices import as_key, distinct_keys
 from agefm_core.options import Options
 
+PHOTO_SETTINGS = {*Options.model_fields, "target"}
+NIGHTLY_ONLY = {"sample", "sample_seed", "source", "dataset", "people", "queue", "accept"}
+
 
 class Settings(FaceppSettings, Options):
     model_config = ConfigDict(allow_inf_nan=False, serialize_by_alias=True)
@@ -26,6 +29,7 @@ class Settings(FaceppSettings, Options):
     include: tuple[str, ...] = ()
     exclude: tuple[str, ...] = ()
     prune: bool = False
+    reset: bool = False  # photo settings that are not given get their defaults, and not what DEST remembers
     moved: bool = False  # SOURCE is the archive that DEST was made from, at a new address
     deadline: str | None = None  # such as 06:00, 06:00 Europe/Berlin or 8h
     workers: PositiveInt | None = None  # at most this many actors
@@ -57,6 +61,14 @@ class Settings(FaceppSettings, Options):
     def options(self) -> Options:
         return Options(**self.model_dump(include=set(Options.model_fields)))
 
+    @property
+    def photo_settings(self) -> dict[str, Any]:
+        """Those that are not the default, as JSON that holds from any folder."""
+        chosen = self.model_dump(mode="json", include=PHOTO_SETTINGS, exclude_defaults=True)
+        if self.target and "://" not in self.target:
+            chosen["target"] = str(Path(self.target).expanduser().absolute())
+        return chosen
+
     @classmethod
     def names(cls) -> list[str]:
         """As users write them."""
@@ -64,15 +76,23 @@ class Settings(FaceppSettings, Options):
 
     @classmethod
     def load(cls, config: str | Path | None = None, **overrides: Any) -> Self:
-        """The settings of a TOML file, under those of `overrides` that are not None."""
+        """The settings of a TOML file, under those of `overrides` that are not None. A file states every setting."""
         given = {name: value for name, value in overrides.items() if value is not None}
         given |= {name: str(value) for name, value in given.items() if isinstance(value, Path)}
         try:
-            return cls(**(_read(Path(config)) if config else {}) | given)
+            return cls(**(cls._from_file(Path(config)) if config else {}) | given)
         except ValidationError as error:
             problem = error.errors()[0]
             place = "" if problem["loc"][0] in given else f" in {config}"
             raise UsageError(cls._explain(problem, place)) from error
+
+    @classmethod
+    def _from_file(cls, config: Path) -> dict[str, Any]:
+        """The schedules share one file, so what only the nightly evaluation takes is no error for the others."""
+        values = _read(config)
+        return {name: values[name] for name in values if name in cls.names() or name not in NIGHTLY_ONLY} | {
+            "reset": True
+        }
 
     @classmethod
     def _explain(cls, problem: ErrorDetails, place: str) -> str:

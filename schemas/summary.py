@@ -1,7 +1,7 @@
 """What a run did, as stored in its summary.json and returned by the flow."""
 
 from datetime import datetime
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
 from pydantic import BaseModel
 
@@ -23,6 +23,33 @@ class Group(BaseModel):
     count: int
     example: str
     reason: str | None  # the example's
+
+
+class Some(BaseModel):
+    """Some files."""
+
+    count: int = 0
+    example: str | None = None
+
+
+class PlanSummary(BaseModel):
+    """What a run sets out to do."""
+
+    files: int = 0  # of SOURCE, that the patterns leave
+    to_open: int = 0
+    work: dict[str, Some] = {}  # by why they need it
+    prune: bool = False
+    # Copies whose source has gone; published ones that are excluded; and that an evaluation matched, out of reach.
+    gone: Some = Some()
+    excluded: Some = Some()
+    refused: Some = Some()
+    unmatched: list[str] = []  # patterns
+    forgotten: list[str] = []  # exclusions that the last run had
+    remembered: dict[str, Any] = {}  # photo settings that came from DEST
+
+    @property
+    def to_do(self) -> int:
+        return sum(some.count for some in self.work.values())
 
 
 class HeldOut(BaseModel):
@@ -77,9 +104,11 @@ class Summary(BaseModel):
     workers: int = 0  # these two as of the latest shard
     gpus: int = 0
     notes: list[str] = []  # about nodes that were lost or left out
-    # These two cover every file of SOURCE that is done, by this run or an earlier one.
-    statuses: dict[Status, int] = dict.fromkeys(get_args(Status), 0)
-    groups: list[Group] = []
+    plan: PlanSummary = PlanSummary()
+    statuses: dict[Status, int] = dict.fromkeys(get_args(Status), 0)  # of every row in the manifest
+    groups: list[Group] = []  # of the files that this run was given and that are done, by it or an earlier one
+    removed: dict[str, int] = {}  # published copies that went without a replacement, by why
+    kept: int = 0  # files that failed, and keep their earlier row and copy
     unchanged: int = 0
     processed: int = 0
     remaining: int = 0
@@ -95,22 +124,30 @@ class Summary(BaseModel):
     @property
     def ok(self) -> bool:
         closing_steps = [step for step in (self.facepp, self.checked) if step]
-        return self.state == "finished" and not self.statuses["failed"] and all(step.ok for step in closing_steps)
+        return self.state == "finished" and not self.counted("failed") and all(step.ok for step in closing_steps)
 
     @property
     def has_independent_model(self) -> bool:
         return set(self.roles.values()) != {"surrogate"} if self.roles else self.pack != "builtin"
 
+    def counted(self, status: Status) -> int:
+        return sum(group.count for group in self.groups if group.status == status)
+
     def count(self, new: Group) -> None:
-        self.statuses[new.status] += new.count
         group = next((old for old in self.groups if (old.status, old.cause) == (new.status, new.cause)), None)
         if group:
             group.count += new.count
         else:
             self.groups.append(new)
 
-    def add(self, outcome: Outcome) -> None:
+    def add(self, outcome: Outcome, replaced: Status | None = None, is_kept: bool = False) -> None:
+        """`replaced` is the status of the file's earlier row, which stays if `is_kept`."""
         result, path = outcome.result, outcome.entry.path
+        self.kept += is_kept
+        if not is_kept:
+            self.statuses[result.status] += 1
+            if replaced in self.statuses:
+                self.statuses[replaced] -= 1
         self.count(Group(status=result.status, cause=result.cause, count=1, example=path, reason=outcome.reason))
         self.processed += 1
         self.remaining -= 1

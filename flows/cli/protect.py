@@ -26,7 +26,12 @@ def protect(
     ] = None,
     include: Annotated[list[str] | None, Option(metavar="GLOB", help="Take only these files. Repeatable.")] = None,
     exclude: Annotated[list[str] | None, Option(metavar="GLOB", help="Leave these out. Repeatable.")] = None,
-    prune: Annotated[bool | None, Option(help="Remove the copies of photos that have gone from SOURCE.")] = None,
+    prune: Annotated[
+        bool | None, Option(help="Remove the copies of photos that have gone from SOURCE, or are excluded.")
+    ] = None,
+    reset: Annotated[
+        bool | None, Option("--reset", help="Use the default for each photo setting not given, and not DEST's last.")
+    ] = None,
     moved: Annotated[bool | None, Option("--moved", help="SOURCE is DEST's own archive at a new address.")] = None,
     deadline: Annotated[
         str | None, Option(metavar="WHEN", help="Stop cleanly at 06:00, at '06:00 Europe/Berlin', or after 8h.")
@@ -39,15 +44,19 @@ def protect(
     facepp_url: flags.FaceppUrl = None,
     facepp_rate: flags.FaceppRate = None,
     facepp_max_calls: flags.FaceppMaxCalls = None,
-    dry_run: Annotated[bool, Option("--dry-run", help="Count the files, estimate the time, write nothing.")] = False,
+    dry_run: Annotated[bool, Option("--dry-run", help="Say what would be done and why. Write nothing.")] = False,
+    list_files: Annotated[
+        bool, Option("--list", help="A dry run that also names each file, after its reason.")
+    ] = False,
 ) -> None:
     """Write protected, checked copies of the photos in SOURCE to DEST/photos.
 
-    Run it again to go on after a stop, or to do only what is new. The exit status is 0 if no photo failed, 1 if some
-    did or the run is incomplete, and 2 for a wrong call.
+    Run it again to go on after a stop, or to do only what is new. DEST remembers its photo settings.
+
+    The exit status is 0 if no photo failed, 1 if some did or the run is incomplete, and 2 for a wrong call.
     """
     settings = flags.settings_from(Settings, locals(), attributes=flags.parse_attributes(attribute))
-    (_estimate if dry_run else run)(source, dest, settings)
+    _estimate(source, dest, settings, list_files) if dry_run or list_files else run(source, dest, settings)
 
 
 def run(source: str, dest: str, settings: Settings) -> None:
@@ -60,21 +69,21 @@ def run(source: str, dest: str, settings: Settings) -> None:
         raise Exit(1)
 
 
-def _estimate(source: str, dest: str, settings: Settings) -> None:
+def _estimate(source: str, dest: str, settings: Settings, list_files: bool) -> None:
+    from agefm.flows.text.plan import plan_text
+    from agefm.flows.text.terminal import printable
     from agefm.infra.jobs.protect.estimate import CORE_SECONDS_A_PHOTO, estimate
 
-    found = estimate(source, dest, settings)
-    echo(f"Settings that are not the default: {settings.model_dump_json(exclude_defaults=True)}")
-    echo(f"Files: {found.files:,}")
-    echo(f"  to open and protect: {found.to_open:,}")
-    echo(f"  already done: {found.unchanged:,}")
-    echo(f"  left out by name, kind or size: {found.files - found.to_open - found.unchanged:,}")
-    if found.gone:
-        echo(f"Gone from SOURCE: {found.gone:,} ({'would be removed' if settings.prune else 'kept without --prune'})")
+    found = estimate(
+        source, dest, settings, (lambda why, path: echo(f"{why}\t{printable(path)}")) if list_files else None
+    )
+    changed = found.settings.model_dump_json(exclude_defaults=True, exclude={"reset"})
+    echo(f"Settings that are not the default: {changed}")
+    echo(plan_text(found.plan))
     echo(
         f"Time: about {timedelta(seconds=round(found.seconds))} on {found.cores} cores of this machine, at "
         f"{CORE_SECONDS_A_PHOTO:g} s a photo on one core (one face, the default method, no GPU)."
     )
     if not found.has_models:
-        echo(f"Some models of the {settings.pack} pack are not ready: see `agefm models list`.")
+        echo(f"Some models of the {found.settings.pack} pack are not ready: see `agefm models list`.")
     echo("Nothing was written.")

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 
 from agefm.flows.text.audit import closing_lines
-from agefm.flows.text.terminal import printable
+from agefm.flows.text.plan import cautions
+from agefm.flows.text.terminal import many, printable
 from agefm.infra.dest import layout
 from agefm.schemas.summary import Group, HeldOut, Summary
 
@@ -12,6 +13,17 @@ _ADVICE = {
     "no_face": "A detector can miss a face. Look through them; --keep-faceless copies them all.",
     "skipped": "These are never copied.",
     "failed": "The same command tries them again.",
+}
+_REMOVALS = {
+    "gone": "pruned, as the source has gone",
+    "excluded": "pruned, as excluded",
+    "changed": "whose source has other content, which gave no copy",
+    "refused": "that an evaluation matched",
+    "weak": "that no longer pass the check",
+    "no_face": "with no face, without --keep-faceless",
+    "failed": "in which this run found faces that it cannot protect",
+    "skipped": "that no longer count as photos",
+    "interrupted": "that a stopped run had begun to replace",
 }
 _ALREADY_PROTECTED = "agefm made these, and neither changes them twice nor copies them. Run on the originals instead."
 _CAUSES_SHOWN = 6
@@ -26,12 +38,13 @@ def _ending(summary: Summary) -> Iterator[str]:
     if summary.state not in ("running", "finished"):
         how = "Stopped at the deadline" if summary.state == "out_of_time" else summary.state.capitalize()
         why = f" {summary.error}" if summary.error else ""
-        yield f"{how}, with {_many(summary.remaining, 'file')} left.{why} The same command goes on from there."
+        yield f"{how}, with {many(summary.remaining, 'file')} left.{why} The same command goes on from there."
     yield from summary.notes
 
 
 def _counts(summary: Summary) -> Iterator[str]:
-    files = _many(sum(summary.statuses.values()), "file")
+    counts = {status: summary.counted(status) for status in summary.statuses}
+    files = many(sum(counts.values()), "file")
     earlier = f", {summary.unchanged:,} of them done by an earlier run" if summary.unchanged else ""
     yield f"{files} in {summary.seconds:,.0f} s{earlier}"
     advice = dict(_ADVICE)
@@ -39,13 +52,16 @@ def _counts(summary: Summary) -> Iterator[str]:
         advice["no_face"] = "Copied on request. A detector can miss a face, so look through them before you publish."
     if summary.on_weak == "keep":
         advice["weak"] += " These copies are in weak/: do not publish them."
-    for status, count in summary.statuses.items():
+    for status, count in counts.items():
         yield f"  {status:<10}{count:>9,}  {advice.get(status, '') if count else ''}".rstrip()
         if status != "protected":
             groups = sorted((each for each in summary.groups if each.status == status), key=lambda each: -each.count)
             yield from map(_cause, groups[:_CAUSES_SHOWN])
             if rest := groups[_CAUSES_SHOWN:]:
                 yield f"{'':<23}{sum(group.count for group in rest):,} with other causes"
+    if counts != summary.statuses:
+        held = ", ".join(f"{count:,} {status}" for status, count in summary.statuses.items() if count)
+        yield f"In all of DEST: {held or 'no rows'}."
 
 
 def _cause(group: Group) -> str:
@@ -56,19 +72,20 @@ def _cause(group: Group) -> str:
 
 
 def _notes(summary: Summary) -> Iterator[str]:
-    if summary.gone:
-        yield f"Gone from SOURCE: {_many(summary.gone, 'photo')}. The copies stay until you pass --prune."
-    if summary.pruned:
-        yield f"Pruned: {_many(summary.pruned, 'photo')} gone from SOURCE."
+    removed = (f"{count:,} {_REMOVALS.get(why, why)}" for why, count in summary.removed.items())
+    yield f"Published copies removed: {'; '.join(removed) or 'none'}."
+    if summary.kept:
+        yield f"Earlier copies kept: those of {many(summary.kept, 'file')} that failed this time."
+    yield from cautions(summary.plan)
     if summary.set_aside:
         folder = f"{summary.dest}/{layout.SET_ASIDE}{summary.run_id}"
-        yield f"Moved to {folder}: {_many(summary.set_aside, 'file')} that agefm did not write, or that changed since."
+        yield f"Moved to {folder}: {many(summary.set_aside, 'file')} that agefm did not write, or that changed since."
     if covered := summary.faces.get("covered"):
-        yield f"Painted over: {_many(covered, 'face')} that still matched."
+        yield f"Painted over: {many(covered, 'face')} that still matched."
     if indistinct := summary.faces.get("indistinct"):
-        yield f"Indistinct: {_many(indistinct, 'face')} too poor for the usual check, passed under a looser limit."
+        yield f"Indistinct: {many(indistinct, 'face')} too poor for the usual check, passed under a looser limit."
     if small := summary.faces.get("too_small"):
-        yield f"Too small for a recogniser: {_many(small, 'face')} in protected photos."
+        yield f"Too small for a recogniser: {many(small, 'face')} in protected photos."
 
 
 def _checks(summary: Summary) -> Iterator[str]:
@@ -78,7 +95,7 @@ def _checks(summary: Summary) -> Iterator[str]:
             "held-out model, so there is no black-box figure. Use the whole standard pack for real photos."
         )
     for name, counts in summary.held_out.items():
-        yield f"Black-box figures (held-out {name}, {_many(counts.faces, 'face')} of this run): {_shares(counts)}."
+        yield f"Black-box figures (held-out {name}, {many(counts.faces, 'face')} of this run): {_shares(counts)}."
     if summary.fid.value is not None:
         yield f"FID: {summary.fid.value:.1f} on {summary.fid.faces:,} faces."
     elif summary.processed:
@@ -100,7 +117,3 @@ def _shares(counts: HeldOut) -> str:
 def _places(summary: Summary) -> Iterator[str]:
     yield f"Photos to publish: {summary.dest}/{layout.PHOTOS.rstrip('/')}"
     yield f"A row for each file: {summary.dest}/{layout.table_folder('photos').rstrip('/')}"
-
-
-def _many(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -12,7 +12,7 @@ from agefm.infra.audit.floors import judge, measure
 from agefm.infra.audit.index import Index
 from agefm.infra.audit.inspection import FILE_CHECKS, ROW_CHECKS, Inspection
 from agefm.infra.dest import layout
-from agefm.infra.dest.reader import folders_with, open_result, read_summary, storage_for_output
+from agefm.infra.dest.reader import open_result, read_summary, storage_for_output
 from agefm.infra.dest.run_record import new_run_id
 from agefm.infra.storage import names
 from agefm.infra.storage.base import Storage
@@ -63,13 +63,13 @@ def audit(dest: str, floors: Floors = Floors(), output: str | None = None) -> Au
 
 
 def _last_run(storage: Storage) -> Summary | None:
-    runs = folders_with(storage, layout.RUNS, layout.SUMMARY)
+    runs = storage.folders_with(layout.RUNS, layout.SUMMARY)
     return read_summary(storage, runs[-1]) if runs else None
 
 
 def _lost_rows(run: Summary | None, photos: int) -> Iterator[Finding]:
     """A row without a copy or a face leaves no other trace when it goes."""
-    if run and run.state == "finished" and photos < (counted := sum(run.statuses.values())):
+    if run and run.state not in ("running", "crashed") and photos < (counted := sum(run.statuses.values())):
         yield Finding("one_row", f"The last run counted {counted:,} files, and {photos:,} have a row")
     elif not run and not photos:
         yield Finding("one_row", "There is no row, and no record of a run")

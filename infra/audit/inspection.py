@@ -12,11 +12,11 @@ import numpy as np
 from agefm.infra.audit.commits import await_commits, open_commits
 from agefm.infra.audit.floors import tally
 from agefm.infra.audit.index import Index
-from agefm.infra.audit.recipes import Recipes
 from agefm.infra.audit.rules import check_rows
 from agefm.infra.dest import layout
 from agefm.infra.dest.batch import ManifestBatch
 from agefm.infra.dest.reader import batches, list_parts
+from agefm.infra.dest.recipes import Recipes
 from agefm.infra.storage import names
 from agefm.infra.storage.base import Listed, Storage, Unreachable
 from agefm.schemas.audit import Finding

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from agefm.infra.audit.recipes import Recipes
 from agefm.infra.dest.batch import ManifestBatch, Mask, Rows
+from agefm.infra.dest.recipes import Recipes
 from agefm.schemas.audit import Finding
 from agefm_core.faces.detection import SMALLEST_FACE
 
@@ -96,8 +96,8 @@ def _instructions(batch: ManifestBatch, recipes: Recipes) -> Iterator[Rule]:
             scored = batch.face_of_score.count(scores.is_("recogniser", name) & scores.is_("role", *roles)) > 0
             who = f"{name} as {role}".replace("{", "{{").replace("}", "}}")
             yield faces, its_faces & batch.released_faces & ~scored, f"The face has no score of {who}"
-        if not recipe.covers:
+        if recipe.options.on_weak != "cover":
             yield faces, its_faces & faces.is_("status", "covered"), "The face is covered, without --on-weak cover"
-        if not recipe.keeps_faceless:
+        if not recipe.options.keep_faceless:
             yield photos, made & photos.is_("status", "no_face"), "It is in photos/, without --keep-faceless"
-    yield photos, unknown, "runs/ has no record of its settings ({settings_key}), so its judges are unknown"
+    yield photos, unknown, "DEST has no record of its settings ({settings_key}), so its judges are unknown"

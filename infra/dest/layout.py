@@ -8,6 +8,8 @@ WEAK = "weak/"
 OUTPUTS = (PHOTOS, WEAK)
 SET_ASIDE = "set-aside/"
 MANIFEST = "manifest/"
+REFUSALS = MANIFEST + "refusals/"
+RECIPES = "recipes/"
 RUNS = "runs/"
 AUDITS = "audits/"
 FACEPP = "facepp/"
@@ -17,8 +19,10 @@ NIGHTLY_HISTORY = EVALUATIONS + "history/"
 NIGHTLY_SCORES = EVALUATIONS + "scores/"
 LABELLED = EVALUATIONS + "labelled"
 JOURNALS = PRIVATE + "journal/"
+STAGED = PRIVATE + "staged/"
 QUEUE = PRIVATE + "queue/"
-WRITTEN_BY_PROTECT = (*OUTPUTS, MANIFEST, RUNS, SET_ASIDE, PRIVATE)
+WRITTEN_BY_PROTECT = (*OUTPUTS, MANIFEST, RECIPES, RUNS, SET_ASIDE, PRIVATE)
+EMPTY_PART = "empty"  # has no rows, so that a table's folder can be read even when nothing else is in it
 
 # The files of one run's record.
 SETTINGS, MODELS, SUMMARY, HISTORY = "settings.json", "models.json", "summary.json", "history.parquet"
@@ -34,6 +38,10 @@ def part_file(table: str, part: str) -> str:
 
 def run_file(run_id: str, name: str) -> str:
     return f"{RUNS}{run_id}/{name}"
+
+
+def is_published(output: str | None) -> bool:
+    return bool(output and output.startswith(PHOTOS))
 
 
 def output_of(output_path: str | None, weak_path: str | None) -> str | None:

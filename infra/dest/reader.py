@@ -45,11 +45,10 @@ def open_result(dest: str) -> Destination:
     folder = Destination(dest)
     if folder.storage.kind() is None:
         raise UsageError(f"{folder.uri} does not exist.")
-    if folder.storage.kind() == "file" or not folder.storage.exists(layout.MARKER):
+    if folder.storage.kind() == "file" or not folder.is_ours:
         raise UsageError(
             f"{folder.uri} has no {layout.MARKER}: give the DEST of `agefm protect`, the folder above photos/."
         )
-    folder.last_source  # noqa: B018 (reading the marker refuses a newer format)
     folder.storage.overlap = max(folder.storage.overlap, _THREADS)  # hashing and Parquet release the GIL
     return folder
 
@@ -119,12 +118,6 @@ def _other_columns(found: pa.Schema, expected: pa.Schema) -> str:
     pair = next(pair for pair in zip_longest(found, expected) if str(pair[0]) != str(pair[1]))
     has, needs = (f"{field.name} ({field.type})" if field else "no column" for field in pair)
     return f"has {has} where the format has {needs}"
-
-
-def folders_with(storage: Storage, folder: str, file_name: str) -> list[str]:
-    """The ids of runs or audits, oldest first."""
-    found = (file.name.split("/") for file in storage.walk(folder))
-    return sorted(parts[1] for parts in found if parts[2:] == [file_name])
 
 
 def read_summary(storage: Storage, run_id: str) -> Summary | None:

@@ -1,56 +1,40 @@
-"""Published photos that an evaluation found still matching, waiting for the next protection run.
+"""Matches that an evaluation has found, until a protection run files them as refusals.
 
-Anyone may add a file to the queue. Only the holder of DEST's lock changes or removes one, so adding needs no lock.
+Anyone may add a file to the queue. Only the holder of DEST's lock removes one, so adding needs no lock.
 """
 
 import uuid
-from collections.abc import Collection, Iterable, Iterator, Mapping
-from typing import Any, NamedTuple
-
-import pyarrow as pa
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 
 from agefm.infra.dest import layout
-from agefm.infra.storage import names
+from agefm.infra.dest.refusals import Refusal
 from agefm.infra.storage.base import Storage
-from agefm.infra.storage.parquet import parquet_bytes, read_table
-
-_SCHEMA = pa.schema(dict.fromkeys(("path", "output_sha256", "recogniser"), pa.string()))
-
-
-class Queued(NamedTuple):
-    file: str
-    path: str
-    output_sha256: str
-    recogniser: str
+from agefm.infra.storage.parquet import parquet_files, read_table, write_rows
+from agefm.schemas.manifest import REFUSALS
+from agefm_core.results import Row
 
 
-def enqueue(storage: Storage, label: str, rows: Iterable[Mapping[str, Any]]) -> None:
-    """Each row has the `path` and `output_sha256` of a manifest row, and the `recogniser` that matched that copy."""
-    table = pa.Table.from_pylist(list(rows), _SCHEMA)
-    if any(column.null_count for column in table.columns):
-        raise ValueError(f"A queued row needs {', '.join(_SCHEMA.names)}.")
-    if table.num_rows:
-        storage.write(f"{layout.QUEUE}{label}-{uuid.uuid4().hex[:8]}.parquet", parquet_bytes(table))
+def enqueue(storage: Storage, label: str, rows: Iterable[Row]) -> None:
+    """Each row has the columns of a refusal."""
+    if rows := list(rows):
+        write_rows(storage, f"{layout.QUEUE}{label}-{uuid.uuid4().hex[:8]}.parquet", rows, REFUSALS)
 
 
-def queued(storage: Storage) -> Iterator[Queued]:
-    for file in storage.walk(layout.QUEUE):
-        if not names.is_litter(file.name):
-            yield from (Queued(file.name, **row) for row in _read(storage, file.name))
+def queued(storage: Storage) -> dict[str, list[Refusal]]:
+    """By file."""
+    files = {}
+    for name in parquet_files(storage, layout.QUEUE):
+        with suppress(FileNotFoundError):  # a run has just filed it
+            rows = read_table(storage, name, remedy="delete it, and evaluate again").to_pylist()
+            files[name] = list(map(Refusal.of, rows))
+    return files
 
 
-def dequeue(storage: Storage, ended: Collection[Queued]) -> None:
-    """DEST must be locked."""
-    ended = set(ended)
-    for file in {entry.file for entry in ended}:
-        if kept := [row for row in _read(storage, file) if Queued(file, **row) not in ended]:
-            storage.write(file, parquet_bytes(pa.Table.from_pylist(kept, _SCHEMA)))
-        else:
-            storage.delete(file)
-
-
-def _read(storage: Storage, file: str) -> list[dict[str, str]]:
-    try:
-        return read_table(storage, file, remedy="delete it, and evaluate again").to_pylist()
-    except FileNotFoundError:  # a run has just emptied it
-        return []
+def once_queued(storage: Storage) -> Iterator[Refusal]:
+    """From the nightly history, which is all that a DEST without a table of refusals knows of them."""
+    for name in parquet_files(storage, layout.NIGHTLY_HISTORY):
+        if any(read_table(storage, name, ["queued"])["queued"].to_pylist()):
+            with suppress(FileNotFoundError):
+                scores = read_table(storage, name.replace(layout.NIGHTLY_HISTORY, layout.NIGHTLY_SCORES, 1))
+                yield from (Refusal.of(row) for row in scores.to_pylist() if row["matches_original"])

@@ -23,19 +23,20 @@ def tables_of(outcomes: Sequence[Outcome], run_id: str, settings_key: str) -> di
     return {name: pa.Table.from_pylist(rows[name], schema) for name, schema in TABLES.items()}
 
 
-def _photo(outcome: Outcome) -> Row:
-    result = outcome.result
-    return _copy(result, "status cause source_format output_format width height changes asr") | {
-        "reason": outcome.reason,
+def place_of(outcome: Outcome) -> Row:
+    """The columns of `photos` that follow from a file's name, and not from its content."""
+    return {
         "output_path": _inside(layout.PHOTOS, outcome.output),
         "weak_path": _inside(layout.WEAK, outcome.output),
-        "source_sha256": outcome.source_sha256,
-        "output_sha256": outcome.output_sha256,
-        "source_bytes": outcome.entry.size,
-        "output_bytes": outcome.output_bytes,
-        "face_count": len(result.faces),
+        "changes": outcome.result.changes,
         "source_version": outcome.entry.version,
     }
+
+
+def _photo(outcome: Outcome) -> Row:
+    result = _copy(outcome.result, "status cause source_format output_format width height asr")
+    counts = {"source_bytes": outcome.entry.size, "face_count": len(outcome.result.faces)}
+    return result | _copy(outcome, "reason source_sha256 output_sha256 output_bytes") | counts | place_of(outcome)
 
 
 def _face(face: FaceResult) -> Row:

@@ -13,12 +13,13 @@ import pyarrow as pa
 
 from agefm.infra.dest import layout
 from agefm.infra.dest.heartbeat import BEAT_SECONDS, heartbeat_now
-from agefm.infra.dest.reader import folders_with
 from agefm.infra.storage.base import Storage
 from agefm.infra.storage.liveness import renewing
 from agefm.infra.storage.parquet import parquet_bytes
 from agefm.schemas.errors import describe
 from agefm.schemas.manifest import FORMAT_VERSION, HISTORY
+from agefm.schemas.recipe import Recipe
+from agefm.schemas.settings import Settings
 from agefm.schemas.summary import Summary
 
 _PACKAGES = ("agefm", "torch", "pillow", "prefect", "ray")
@@ -46,11 +47,12 @@ class RunRecord:
         self._older_history: list[pa.Table] = []  # a tenth of the memory
 
     @contextmanager
-    def open(self, settings: Mapping[str, Any], models: Mapping[str, Any]) -> Iterator[None]:
+    def open(self, settings: Settings, recipe: Recipe) -> Iterator[None]:
         """Records how the block ends. DEST must be locked."""
         self._mark_crashed_run()
         versions = {name: version(name) for name in _PACKAGES}
-        for name, content in ((layout.SETTINGS, {**settings, "versions": versions}), (layout.MODELS, models)):
+        asked = recipe.record | {"settings": settings.model_dump(), "versions": versions}
+        for name, content in ((layout.MODELS, {"sha256": asked.pop("models")}), (layout.SETTINGS, asked)):
             text = json.dumps({"format_version": FORMAT_VERSION, **content}, indent=2)
             self._storage.write(self._file(name), text.encode())
         self._save()
@@ -85,7 +87,7 @@ class RunRecord:
         self._storage.write(self._file(layout.SUMMARY), self.summary.model_dump_json(indent=2).encode())
 
     def _mark_crashed_run(self) -> None:
-        for last in folders_with(self._storage, layout.RUNS, layout.SUMMARY)[-1:]:
+        for last in self._storage.folders_with(layout.RUNS, layout.SUMMARY)[-1:]:
             summary = self._storage.read_json(name := layout.run_file(last, layout.SUMMARY))
             if summary.get("state") == "running":
                 self._storage.write(name, json.dumps(summary | {"state": "crashed"}, indent=2).encode())

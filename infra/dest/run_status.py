@@ -2,7 +2,6 @@
 
 from agefm.infra.dest import layout
 from agefm.infra.dest.heartbeat import is_alive
-from agefm.infra.dest.reader import folders_with
 from agefm.infra.storage import open_storage
 from agefm.schemas.errors import describe
 from agefm.schemas.summary import Summary
@@ -13,7 +12,7 @@ def latest_run(dest: str) -> Summary:
     """A run that died could not record it, so its state is worked out here."""
     storage = open_storage(dest)
     try:
-        if not (runs := folders_with(storage, layout.RUNS, layout.SUMMARY)):
+        if not (runs := storage.folders_with(layout.RUNS, layout.SUMMARY)):
             raise UsageError(f"{storage.uri} holds no run of `agefm protect`: give that command's DEST.")
         summary = Summary.model_validate_json(storage.read(name := layout.run_file(runs[-1], layout.SUMMARY)))
         if summary.state == "running" and not (summary.pulse and is_alive(summary.pulse)):

@@ -1,6 +1,5 @@
 """What lives inside an actor: the models, and the pixels of one shard. The driver imports it without torch."""
 
-import errno
 import hashlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
@@ -10,7 +9,7 @@ from typing import TYPE_CHECKING, Any, cast
 from agefm.infra.executor.gpu import DynamicBatcher, RemoteAttacker, on_gpu
 from agefm.infra.executor.oom_backoff import OomBackoff
 from agefm.infra.source.listing import Source
-from agefm.infra.storage.base import Storage, Unreachable
+from agefm.infra.storage.base import Storage, Unreachable, write_output
 from agefm.schemas.outcome import Entry, Outcome
 from agefm_core.arrays import Floats, Pixels
 from agefm_core.options import Options
@@ -20,9 +19,6 @@ if TYPE_CHECKING:
     from agefm_core.pipeline.experiment import Experiment
     from agefm_core.pipeline.protector import Protector
     from agefm_core.pipeline.state import PhotoBatch
-
-# Errors that come from one file's name. Any other, such as a full disk, would fail every photo and stops the run.
-_NAME_ERRORS = (errno.ENAMETOOLONG, errno.ENOTDIR, errno.EISDIR, errno.EEXIST, errno.EILSEQ, errno.EINVAL, errno.ELOOP)
 
 
 class ShardActor:
@@ -124,19 +120,10 @@ class ShardActor:
 
     def publish(self, dest: Storage, outputs: Mapping[str, str]) -> dict[str, str]:
         """Writes the checked bytes of each path under its output name. Returns why, for those it could not."""
-        refused = {}
-
-        def write(outcome: Outcome) -> None:
-            if outcome.result.data is not None and outcome.entry.path in outputs:  # the committer may withhold one
-                try:
-                    dest.write(outputs[outcome.entry.path], outcome.result.data, replace=False)
-                except OSError as error:
-                    if error.errno not in _NAME_ERRORS:
-                        raise
-                    refused[outcome.entry.path] = f"The output cannot be written: {error.strerror}."
-
-        dest.each(write, self.outcomes)
-        return refused
+        copies = {each.entry.path: each.result.data for each in self.outcomes if each.result.data is not None}
+        paths = [path for path in copies if path in outputs]  # the committer may withhold one
+        reasons = dest.map(lambda path: write_output(dest, outputs[path], copies[path]), paths)
+        return {path: why for path, why in zip(paths, reasons, strict=True) if why}
 
 
 def _read(source: Source, entry: Entry) -> bytes | PhotoResult:

@@ -119,9 +119,9 @@ class Pool:
             if shards and len(busy) < self.placement.most and worker.is_placed():
                 shard = shards.take(self._most_photos(worker), len(self.placement.workers))
                 # A last try shares nothing with other photos, so that only the one at fault can fail.
-                # Queued photos have options of their own, and a model actor serves one set.
+                # Refused photos have options of their own, and a model actor serves one set.
                 worker.model = (
-                    None if shard.is_last_try or shard.entries[0].flag else self.placement.model_for(worker, busy)
+                    None if shard.is_last_try or shard.entries[0].is_refused else self.placement.model_for(worker, busy)
                 )
                 worker.model_handle = worker.model and worker.model.handle
                 busy.append(worker)

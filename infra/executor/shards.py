@@ -51,7 +51,7 @@ class Shards:
         entries: list[Entry] = []
         room = MOST_BYTES
         while self._next and len(entries) < size and (self._next.size <= room or not entries):
-            if entries and bool(entries[0].flag) != bool(self._next.flag):  # queued photos have options of their own
+            if entries and entries[0].is_refused != self._next.is_refused:  # refused photos have options of their own
                 break
             entries.append(self._next)
             room -= self._next.size

@@ -7,7 +7,7 @@ from typing import Any
 import pyarrow as pa
 
 from agefm.infra.dest import layout
-from agefm.infra.dest.reader import folders_with, read_summary
+from agefm.infra.dest.reader import read_summary
 from agefm.infra.storage import names
 from agefm.infra.storage.base import Storage
 from agefm.infra.storage.parquet import Damaged, parquet_files, read_table
@@ -22,7 +22,7 @@ class DestRecords:
     def __init__(self, storage: Storage) -> None:
         self._storage = storage
         self.unreadable: list[str] = []
-        ids = folders_with(storage, layout.RUNS, layout.SUMMARY)[-MOST_NIGHTS:]
+        ids = storage.folders_with(layout.RUNS, layout.SUMMARY)[-MOST_NIGHTS:]
         summaries = dict(zip(ids, storage.map(lambda run: read_summary(storage, run), ids), strict=True))
         self.unreadable += [layout.run_file(run, layout.SUMMARY) for run, summary in summaries.items() if not summary]
         self.runs = [summary for summary in summaries.values() if summary]
@@ -53,7 +53,7 @@ class DestRecords:
         return pa.concat_tables([schema.empty_table(), *self._storage.map(read, files)])
 
     def _last_audit(self) -> Audit | None:
-        for audit in folders_with(self._storage, layout.AUDITS, "audit.json")[-1:]:
+        for audit in self._storage.folders_with(layout.AUDITS, "audit.json")[-1:]:
             with suppress(ValueError):
                 return Audit.model_validate(self._storage.read_json(f"{layout.AUDITS}{audit}/audit.json"))
             self.unreadable.append(f"{layout.AUDITS}{audit}/audit.json")

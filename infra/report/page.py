@@ -8,11 +8,11 @@ from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from agefm.infra.audit.recipes import Recipes
 from agefm.infra.audit.rules import check_rows
 from agefm.infra.dest import layout
 from agefm.infra.dest.destination import Destination
 from agefm.infra.dest.reader import batches, list_parts, open_result, storage_for_output
+from agefm.infra.dest.recipes import Recipes
 from agefm.infra.jobs.nightly.history import series_of
 from agefm.infra.report import charts
 from agefm.infra.report.figures import ManifestFigures

@@ -6,6 +6,7 @@ from itertools import islice
 from pathlib import Path
 
 from agefm.infra.source.listed_files import listed_files, look_up
+from agefm.infra.source.patterns import Patterns
 from agefm.infra.storage import names, open_storage
 from agefm.infra.storage.base import Listed, Storage
 from agefm.infra.storage.local import LocalStorage
@@ -26,7 +27,6 @@ class Source:
         self.uri = self.storage.uri
         self.only: str | None = None
         self.keys = keys and open_storage(keys).uri  # a list that stands in for the listing
-        self._include, self._exclude = include, exclude
         kind = self.storage.kind()
         if kind is None:
             raise UsageError(f"{address} does not exist.")
@@ -38,6 +38,7 @@ class Source:
             else:
                 folder, _, self.only = self.uri.rpartition("/")
             self.storage = open_storage(folder)
+        self.include, self.exclude = (Patterns(patterns, self.storage, address) for patterns in (include, exclude))
 
     def entries(self, dest: Storage | None = None) -> Iterator[Entry]:
         """Every file, wanted or not, but for a `dest` that lies inside."""
@@ -58,8 +59,8 @@ class Source:
 
     def wants(self, entry: Entry) -> bool:
         # A folder that could not be listed may hold included files.
-        included = not self._include or names.matches(entry.path, self._include) or is_unlisted(entry)
-        return included and not names.matches(entry.path, self._exclude)
+        included = not self.include or self.include.matches(entry.path) or is_unlisted(entry)
+        return not self.exclude.matches(entry.path) and included
 
     def read(self, path: str) -> bytes:
         return self.storage.read(names.unescape(path))
@@ -71,7 +72,7 @@ class Source:
         """Stops early when there is nothing to read, as with a disk that is not mounted or a key that may only list."""
         first = list(islice(filter(self.wants, self.entries(dest)), 5))
         if not first:
-            chosen = " that the include and exclude patterns leave" if self._include or self._exclude else ""
+            chosen = " that the include and exclude patterns leave" if self.include or self.exclude else ""
             raise UsageError(
                 f"The key list {self.keys} names no files of {self.uri}{chosen}."
                 if self.keys

@@ -1,3 +1,4 @@
+import errno
 import hashlib
 import io
 import json
@@ -12,6 +13,8 @@ from agefm_core.errors import UsageError
 
 PRIVATE = ".agefm/"  # work in progress, which no reader needs
 _MOST_BYTES_AT_ONCE = 16 << 20
+# Errors that come from one file's name. Any other, such as a full disk, would fail every photo and stops the run.
+_NAME_ERRORS = (errno.ENAMETOOLONG, errno.ENOTDIR, errno.EISDIR, errno.EEXIST, errno.EILSEQ, errno.EINVAL, errno.ELOOP)
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -88,6 +91,11 @@ class Storage(ABC):
         """`map` for its effects. Returns the number of items."""
         return sum(1 for _ in self.map(request, items))
 
+    def folders_with(self, folder: str, file_name: str) -> list[str]:
+        """The subfolders that hold a file of this name, sorted: the ids of runs or audits, oldest first."""
+        found = (file.name.split("/") for file in self.walk(folder))
+        return sorted(parts[1] for parts in found if parts[2:] == [file_name])
+
     def read_json(self, name: str) -> dict[str, Any]:
         """Empty where the file is missing or damaged."""
         try:
@@ -104,7 +112,7 @@ class Storage(ABC):
     def exists(self, name: str) -> bool:
         try:
             self.stat(name)
-        except FileNotFoundError:
+        except (FileNotFoundError, NotADirectoryError):
             return False
         return True
 
@@ -119,3 +127,14 @@ class Storage(ABC):
 
     def busy(self, advice: str = "wait for it to end, or stop it") -> UsageError:
         return UsageError(f"Another run is writing to {self.uri}: {advice}.")
+
+
+def write_output(storage: Storage, name: str, data: bytes) -> str | None:
+    """Returns why, if the name cannot be used."""
+    try:
+        storage.write(name, data, replace=False)
+    except OSError as error:
+        if error.errno not in _NAME_ERRORS:
+            raise
+        return f"The output cannot be written: {error.strerror}."
+    return None

@@ -1,9 +1,6 @@
-"""File names as the manifest spells them, and the user's patterns over them."""
+"""File names as the manifest spells them."""
 
 import re
-import unicodedata
-from collections.abc import Sequence
-from fnmatch import fnmatchcase
 
 _CODE = r"x(5c|[89a-f][0-9a-f])"
 _LITTER = (".ds_store", "thumbs.db", "desktop.ini")
@@ -34,23 +31,3 @@ def without_secrets(text: str) -> str:
 def is_litter(path: str) -> bool:
     name = path.rpartition("/")[2].lower()
     return name in _LITTER or name.startswith("._")
-
-
-def matches(path: str, patterns: Sequence[str]) -> bool:
-    """Whether a pattern fits the file or a folder above it: by name, or from the top if the pattern has a slash."""
-    if not patterns:
-        return False
-    names = _fold(path).split("/")
-    paths = ["/".join(names[: depth + 1]) for depth in range(len(names))]
-    for pattern in (_fold(pattern).rstrip("/") for pattern in patterns):
-        candidates = paths if "/" in pattern else names
-        pattern = pattern.removeprefix("./").removeprefix("/")
-        forms = {pattern, pattern.replace("**/", "")}  # **/ also stands for no folder
-        if any(name == form or fnmatchcase(name, form) for name in candidates for form in forms):
-            return True
-    return False
-
-
-def _fold(text: str) -> str:
-    # macOS stores accents apart from their letters, and people type them joined.
-    return unicodedata.normalize("NFC", text).casefold()

@@ -42,7 +42,7 @@ def test_a_drop_fails_every_night_until_it_is_accepted(archive, model_dir):
     archive.edit("photos", lambda row: row["output_path"] and {"output_sha256": row["source_sha256"]})
     (dropped,) = night(archive, queue=True, **NEWCOMER)
     assert picked(dropped, "passed verdict matched_photos matched_faces queued") == [False, "dropped", 5, 6, 5]
-    assert {(entry.path, entry.output_sha256) for entry in queued(open_storage(archive.dest))} == {
+    assert {(one.path, one.source_sha256) for file in queued(open_storage(archive.dest)).values() for one in file} == {
         (file.name, hashlib.sha256(file.read_bytes()).hexdigest()) for file in archive.source.glob("*.png")
     }
     (accepted,) = night(archive, accept=True, **NEWCOMER)

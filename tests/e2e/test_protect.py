@@ -66,9 +66,10 @@ def test_a_moved_archive_resumes_without_a_worker(first, tmp_path, monkeypatch):
     monkeypatch.delattr("agefm.infra.executor.executor.Pool")
     source = shutil.copytree(first[0], tmp_path / "moved")
     (source / "cut.jpg").unlink()
-    assert estimate(str(source), str(source / "out"), Settings(**SETTINGS)).to_open == 0
-    assert estimate(str(source), str(source / "out"), Settings(**SETTINGS, strength="strong")).to_open == 3
-    summary = agefm.protect(source, source / "out", **SETTINGS)
+    assert estimate(str(source), str(source / "out"), Settings(**SETTINGS)).plan.to_open == 0
+    assert estimate(str(source), str(source / "out"), Settings(**SETTINGS, strength="strong")).plan.to_open == 1
+    summary = agefm.protect(source, source / "out", exclude="private")  # DEST remembers the pack
+    assert summary.plan.remembered == {"pack": "builtin"}
     assert (summary.ok, summary.statuses["protected"], summary.statuses["skipped"]) == (True, 1, 2)
 
     (source / PORTRAIT).unlink()

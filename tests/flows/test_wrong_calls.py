@@ -74,7 +74,10 @@ def test_a_wrong_call_names_its_cause_and_writes_nothing(agefm, s3_server, comma
 def test_a_dry_run_counts(agefm):
     status, out, _ = agefm("protect in out --dry-run --strength STRONG")
     assert status == 0
-    assert all(line in out for line in ("Files: 2", "to open and protect: 1", '"strength":"strong"', "not ready"))
+    assert all(
+        line in out
+        for line in ("2 files: 0 already done, 1 to open", "1 new (a.jpg)", '"strength":"strong"', "not ready")
+    )
 
 
 def test_models_are_listed_with_their_licences(agefm):

@@ -1,6 +1,7 @@
 import pytest
 
-from agefm.schemas.settings import Settings
+from agefm.schemas.nightly import NightlySettings
+from agefm.schemas.settings import NIGHTLY_ONLY, Settings
 from agefm_core.errors import UsageError
 from agefm_core.options import Options
 
@@ -59,3 +60,11 @@ def test_a_wrong_file_gets_its_cause(config, content, message):
     config.write_bytes(content)
     with pytest.raises(UsageError, match=message):
         Settings.load(config)
+
+
+def test_one_file_serves_the_protection_and_the_nightly_evaluation(tmp_path):
+    (config := tmp_path / "shared.toml").write_text('seed = 3\nsample = 50\nqueue = true\nsource = "in"')
+    assert (Settings.load(config).seed, NightlySettings.load(config).sample) == (3, 50)
+    assert {*NightlySettings.names()} - {*Settings.names()} == NIGHTLY_ONLY
+    with pytest.raises(UsageError, match="no setting called 'sample'"):
+        Settings.load(sample=50)

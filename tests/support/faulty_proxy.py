@@ -20,6 +20,7 @@ class Handler(BaseHTTPRequestHandler):
             upstream.request(self.command, self.path, body, {k: v for k, v in self.headers.items() if k != "Expect"})
             reply = upstream.getresponse()
             status, headers, data = reply.status, dict(reply.getheaders()), reply.read()
+            fault = None if fault == "cut the body" and status >= 300 else fault  # only a file's
         else:
             status, data = fault[0], f"<Error><Code>{fault[1]}</Code><Message>{fault[1]}</Message></Error>".encode()
             headers = {"Content-Length": str(len(data))}

@@ -40,5 +40,10 @@ def consistent(dest):
     scores = Counter((row["path"], row["face"], row["recogniser"]) for row in rows(dest, "scores"))
     assert {key[:2] for key in scores} <= set(faces)
     assert set(scores.values()) <= {1}
-    assert not list(storage.walk(".agefm/journal/"))
+    assert not [*storage.walk(".agefm/journal/"), *storage.walk(".agefm/staged/")]
     return photos
+
+
+def published(dest):
+    storage = open_storage(dest)
+    return {file.name.removeprefix("photos/"): storage.read(file.name) for file in storage.walk("photos/")}

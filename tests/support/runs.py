@@ -1,55 +1,128 @@
-"""The flow's steps on real storage. The results are made up here, so that no model is needed."""
+"""The real flow on real storage, in this process. Only Prefect, Ray and the pixel work are stood in for.
 
-import hashlib
+A source's first word says what becomes of it: `bad` fails, `view` has no face, `weak` never passes, and `stubborn`
+always matches for the held-out recogniser. A copy is its source after the settings that made it.
+"""
+
 import os
 import shutil
+from contextlib import ExitStack, nullcontext
+from types import SimpleNamespace
+from unittest.mock import Mock, patch
 
-from agefm.infra.dest.committer import Committer
-from agefm.infra.dest.manifest import Manifest
-from agefm.infra.dest.plan import Plan
-from agefm.infra.dest.run_record import new_run_id
+from agefm.flows import protect
+from agefm.infra.dest.retry_queue import enqueue
 from agefm.infra.executor.actor import ShardActor
-from agefm.infra.executor.shards import Shards
-from agefm.infra.source.listing import Source
+from agefm.infra.executor.capacity import Capacity
+from agefm.infra.executor.executor import Executor
+from agefm.infra.jobs.protect.request import ProtectRequest
 from agefm.infra.storage import open_storage
-from agefm.schemas.outcome import Outcome
+from agefm.schemas.settings import Settings
+from agefm.schemas.summary import Summary
+from agefm_core.models.packs import files_for, pack_for
 from agefm_core.photos.formats import format_from_name
 from agefm_core.results import FaceResult, PhotoResult, Score
+from tests.support.results import rows
+
+HELD_OUT = "edgeface-xxs"
+SEEDS = ("one", "two")
 
 
-def face(held_out_similarity):
-    surrogate = Score("dlib", "surrogate", 0.8, 0.7, 0.5, None, None)
-    held_out = Score("other", "held_out", 0.3, None, held_out_similarity, None, None)
-    return FaceResult((0, 0, 9, 9), 1, "protected", scores=(surrogate, held_out))
+def result_of(name, data, options):
+    if data.startswith(b"bad"):
+        return PhotoResult("failed", "corrupt", "The file is damaged.")
+    own = format_from_name(name) or "jpeg"
+    form = {"source_format": own, "output_format": options.format or own}
+    converted = b"" if form["output_format"] == own else f" as {options.format}".encode()
+    if data.startswith(b"view"):
+        kept = {"data": b"plain " + data + converted} if options.keep_faceless else {"output_format": None}
+        return PhotoResult("no_face", "no_face", **form | kept)
+    scores = []
+    for recogniser, role in pack_for(options).roles.items():
+        matches = data.startswith(b"weak") or (data.startswith(b"stubborn") and recogniser == HELD_OUT)
+        threshold = options.thresholds.get(recogniser, 0.3)
+        limit = None if role == "held_out" else threshold
+        scores.append(Score(recogniser, role, threshold, limit, 0.4 if matches else 0.1, None, None))
+    face = FaceResult((0, 0, 50, 50), 1, "protected", scores=tuple(scores))
+    copy = b"strong " * (options.strength == "strong") + SEEDS[options.seed].encode() + data + converted
+    if all(score.passed is not False for score in scores):
+        return PhotoResult("protected", data=copy, faces=(face,), **form)
+    if options.on_weak == "cover":
+        return PhotoResult("protected", data=b"covered " + copy, faces=(FaceResult(face.box, 1, "covered"),), **form)
+    kept, weak = copy if options.on_weak == "keep" else None, FaceResult(face.box, 1, "weak", scores=face.scores)
+    return PhotoResult("weak", "still_matches", "It still matches.", kept, faces=(weak,), **form)
 
 
-def outcome_of(source, entry, key, format):
-    if entry.verdict:
-        return Outcome(entry, entry.verdict)
-    data = source.read(entry.path)
-    if data == b"bad":
-        return Outcome(entry, PhotoResult("failed", "corrupt"), hashlib.sha256(data).hexdigest())
-    faces = (face(0.4 if data == b"stubborn" else 0.1),)
-    output, own = (b"strong " if entry.flag else b"") + key.encode() + data, format_from_name(entry.path) or "jpeg"
-    result = PhotoResult("protected", data=output, source_format=own, output_format=format or own, faces=faces)
-    return Outcome(entry, result, hashlib.sha256(data).hexdigest(), hashlib.sha256(output).hexdigest(), len(output))
+class InProcess:
+    """A pool, its one worker and that worker's protector."""
+
+    size, photos_a_call = Capacity(2, 1, 0), 32
+    placement = SimpleNamespace(notes=[], placed=lambda: (1, 0))
+    must_see = gpu_fault = provide = parse = mask = invert = attack = lambda *_: None
+
+    def __init__(self, before_shard):
+        self.actor, self.opened, self.before_shard = ShardActor(threads=1), [], before_shard
+        self.actor.protector = self
+
+    def map(self, work, shards):
+        while shards:
+            self.before_shard()
+            yield (shard := shards.take()), work(self, shard)
+
+    def call(self, function, *args, timeout):
+        return function(self.actor, *args)
+
+    def load(self, options, *_):
+        self.options = options
+
+    def align(self, files):
+        self.opened += [name for name, _ in files]
+        return SimpleNamespace(files=files, face_count=len(files))
+
+    def score(self, batch):
+        return [result_of(name, data, self.options) for name, data in batch.files]
 
 
-def run(root, key="one", prune=False, format=None, dest=None, **patterns):
-    """The flow's steps. Returns the paths it did."""
-    source, dest = Source(f"{root}/in", **patterns), dest or open_storage(f"{root}/out")
-    manifest = Manifest(dest)
-    manifest.recover()
-    committer = Committer(dest, manifest, Plan(source, dest, key), new_run_id(), key)
-    committer.set_strays_aside()
-    committer.update_old_rows(prune)
-    entries = [*committer.plan.queued(), *committer.plan.entries(to_open=True), *committer.plan.entries(to_open=False)]
-    shards, actor = Shards(entries, len(entries), workers=2), ShardActor(threads=1)
-    while shards:
-        shard = shards.take()
-        actor.outcomes = [outcome_of(source, entry, key, format) for entry in shard.entries]
-        committer.commit(shard.name, actor.verdicts(), actor.publish)
-    return {entry.path for entry in entries}
+def stand_in_models():
+    digests = property(lambda request: {file.name: file.name for file in files_for(request.settings.options)})
+    return patch.multiple(ProtectRequest, models=digests, prepare=lambda *_: None)
+
+
+def night(root, dest=None, before_shard=lambda: None, config=None, **settings):
+    """Returns the summary, the paths that were opened, in order, and all that got a result."""
+    pool, done, add = InProcess(before_shard), set(), Summary.add
+
+    def counted(summary, outcome, *args):
+        done.add(outcome.entry.path)
+        add(summary, outcome, *args)
+
+    tasks = {name: getattr(protect, name).fn for name in ("plan", "tidy", "measure_fid", "closing_checks")}
+    prefect = {"get_run_logger": Mock(), "ProgressArtifact": Mock(), "summary_artifact": nullcontext}
+    with ExitStack() as patches:
+        patches.enter_context(patch.multiple(protect, **tasks, **prefect))
+        patches.enter_context(patch("agefm.tasks.wrappers.SHARDS_SHOWN", 0))
+        patches.enter_context(patch("agefm.infra.dest.run_record.version", str))  # slow, and nothing reads it
+        patches.enter_context(patch.object(Executor, "pool", pool))
+        patches.enter_context(patch.object(Summary, "add", counted))
+        patches.enter_context(stand_in_models())
+        if dest:
+            patches.enter_context(patch("agefm.infra.dest.destination.open_storage", lambda _: dest))
+        summary = protect.protect_flow.fn(f"{root}/in", f"{root}/out", Settings.load(config, **settings))
+    assert summary.checked.failed == []
+    return SimpleNamespace(summary=summary, opened=pool.opened, done=done)
+
+
+def run(root, key="one", **settings):
+    """Returns the paths that it did."""
+    return night(root, seed=SEEDS.index(key), reset=True, **settings).done
+
+
+def refuse(root, *paths, recogniser=HELD_OUT):
+    """As the nightly evaluation does when it matches these photos' copies."""
+    matched = (row for row in rows(f"{root}/out") if row["path"] in paths)
+    enqueue(
+        open_storage(f"{root}/out"), "night", (row | {"recogniser": recogniser, "threshold": 0.3} for row in matched)
+    )
 
 
 def fill(root, *paths):

@@ -7,7 +7,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from agefm.infra.dest import layout
@@ -93,10 +92,6 @@ class ArchiveSample:
 
     def _rows(self, table: str, part: str, paths: list[str], columns: Sequence[str]) -> dict[str, list[Row]]:
         by_path: dict[str, list[Row]] = defaultdict(list)
-        try:
-            rows = self._manifest.read(table, part, columns)
-        except FileNotFoundError:
-            return by_path
-        for row in rows.filter(pc.is_in(rows["path"], pa.array(paths))).to_pylist():
+        for row in self._manifest.rows_of(table, part, paths, columns).to_pylist():
             by_path[row["path"]].append(row)
         return by_path

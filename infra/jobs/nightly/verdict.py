@@ -35,7 +35,7 @@ def close_night(
                 row |= _judged(row, baselines.get(series_of(row)), known, comparisons, request.settings.accept)
             rows.append(row)
 
-    queued = _queue(request, night, scores) if request.settings.queue else 0
+    queued = _queue(request, sample, night, scores) if request.settings.queue else 0
     passed = not gaps["output_changed"] and all(row["verdict"] not in ("dropped", "unscored") for row in rows)
     about = {"seed": sample.seed, "population": sample.population, "sampled": len(sample.photos), "queued": queued}
     for row in rows:
@@ -88,9 +88,9 @@ def _known(sample: ArchiveSample, baselines: dict[Series, Row], scope: str) -> C
     return max(counts, key=lambda count: (wilson_interval(*count)[0], count.photos), default=None)
 
 
-def _queue(request: NightlyRequest, night: str, scores: list[Row]) -> int:
+def _queue(request: NightlyRequest, sample: ArchiveSample, night: str, scores: list[Row]) -> int:
     matches = {(score["path"], score["recogniser"]): score for score in scores if score.get("matches_original")}
-    enqueue(request.dest, night, matches.values())
+    enqueue(request.dest, night, (sample.photos[path].row | score for (path, _), score in matches.items()))
     return len({path for path, _ in matches})
 
 

@@ -1,39 +1,47 @@
 """Works out what a run would do, and writes nothing."""
 
 import os
-from contextlib import closing, suppress
+from collections.abc import Callable
+from contextlib import closing
 from typing import NamedTuple
 
 import psutil
 
-from agefm.infra.dest.plan import Plan
+from agefm.infra.dest.plan.plan import Plan
 from agefm.infra.executor.capacity import capacity
 from agefm.infra.jobs.protect.request import ProtectRequest
 from agefm.schemas.errors import as_usage_error
+from agefm.schemas.recipe import Recipe
 from agefm.schemas.settings import Settings
+from agefm.schemas.summary import PlanSummary
 from agefm_core.errors import ModelError
+from agefm_core.models.packs import files_for
 
 CORE_SECONDS_A_PHOTO = 0.7  # with one face and the default method
 
 
 class Estimate(NamedTuple):
-    files: int
-    unchanged: int
-    to_open: int
-    gone: int
+    settings: Settings  # with those that DEST remembers
+    plan: PlanSummary
     cores: int
     seconds: float
     has_models: bool
 
 
-def estimate(source: str, dest: str, settings: Settings) -> Estimate:
+def estimate(source: str, dest: str, settings: Settings, show: Callable[[str, str], None] | None = None) -> Estimate:
+    """`show` gets the reason and the path of each file that the run would change."""
     request = ProtectRequest(source, dest, settings)
-    key = None
-    with suppress(ModelError):
-        key = request.key
-    with as_usage_error(), closing(Plan(request.source, request.dest.storage, key)) as plan:
+    try:
+        recipe, has_models = request.recipe, True
+    except ModelError:  # taken to be the published files
+        expected = {file.name: file.sha256 or "" for file in files_for(request.settings.options)}
+        recipe, has_models = Recipe.of(request.settings, request.target, expected), False
+    with as_usage_error(), closing(Plan(request.source, request.dest.storage, recipe, settings.prune)) as plan:
+        if show:
+            for why, path in plan.listing():
+                show(why, path)
         machine = {"CPU": os.cpu_count() or 1, "memory": psutil.virtual_memory().available}
-        size = capacity([machine], plan.to_open, settings.workers)
+        found = request.described(plan)
+        size = capacity([machine], found.to_open, settings.workers)
         cores = size.workers * size.threads
-        seconds = plan.to_open * CORE_SECONDS_A_PHOTO / cores
-        return Estimate(plan.total, plan.total - plan.to_do, plan.to_open, plan.gone, cores, seconds, key is not None)
+        return Estimate(request.settings, found, cores, found.to_open * CORE_SECONDS_A_PHOTO / cores, has_models)

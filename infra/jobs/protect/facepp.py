@@ -3,13 +3,14 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from datetime import datetime
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
 from statistics import fmean
 from typing import NamedTuple
 
 import pyarrow as pa
 
 from agefm.infra.dest.manifest import Manifest
+from agefm.infra.dest.recipes import Recipes
 from agefm.infra.dest.verified import original_pixels, published_pixels
 from agefm.infra.executor.progress import progress
 from agefm.infra.facepp.account import check_facepp
@@ -57,7 +58,13 @@ class _Question(NamedTuple):
 
 class _Archive:
     def __init__(self, request: ProtectRequest, manifest: Manifest, replies: Replies) -> None:
-        self._request, self._manifest, self._replies, self._key = request, manifest, replies, request.key
+        self._request, self._manifest, self._replies, self._recipes = (
+            request,
+            manifest,
+            replies,
+            Recipes(request.dest.storage),
+        )
+        self._differences = cache(request.recipe.differences)
         self._targets = TargetPictures(pack_for(request.settings.options), request.target)
 
     def survey(self, part: str) -> int:
@@ -96,10 +103,13 @@ class _Archive:
                         yield _Question(photo, face, faces[photo["path"]], against)
 
     def _may_send(self, photo: Row) -> bool:
-        """Not what this call leaves out, nor what other settings made, perhaps for another target."""
+        """Not what this call leaves out, nor what was made for another target."""
         source, path = self._request.source, photo["path"]
         is_chosen = source.wants(Entry(path, 0, "")) and source.only in (None, names.unescape(path))
-        return is_chosen and photo["status"] == "protected" and photo["settings_key"] == self._key
+        if not (is_chosen and photo["status"] == "protected"):
+            return False
+        old = self._recipes.find(photo["settings_key"], photo["run_id"])
+        return not {"target", "upgrade", "unknown_settings"}.intersection(self._differences(old))
 
     def _pairs(self, questions: list[_Question]) -> Iterator[Pair]:
         photos = {question.photo["path"]: question.photo for question in questions}

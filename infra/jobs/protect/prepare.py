@@ -2,43 +2,53 @@
 
 from itertools import count, islice
 
+from agefm.infra.dest import layout
 from agefm.infra.dest.committer import Committer
 from agefm.infra.dest.manifest import Manifest
-from agefm.infra.dest.plan import Plan
-from agefm.infra.dest.run_record import RunRecord
+from agefm.infra.dest.plan.plan import Plan
+from agefm.infra.dest.renames import carry_renames
 from agefm.infra.jobs.protect.request import ProtectRequest
 from agefm.schemas.outcome import Outcome
+from agefm.schemas.summary import Summary
 from agefm_core.errors import UsageError
 
 _ROWS_IN_A_PART = 10_000
 
 
-def plan(request: ProtectRequest, manifest: Manifest, run_id: str) -> Committer:
+def plan(request: ProtectRequest, manifest: Manifest, summary: Summary) -> Committer:
+    summary.removed = manifest.removed
     manifest.recover()
-    dest, root = request.dest, request.source.storage.uri
-    found = Plan(request.source, dest.storage, request.key)
-    if dest.last_source not in (None, root) and not request.settings.moved and (clash := found.first_changed()):
+    dest, root, settings = request.dest, request.source.storage.uri, request.settings
+    found = Plan(request.source, dest.storage, request.recipe, settings.prune)
+    summary.plan = request.described(found)
+    if dest.last_source not in (None, root) and not settings.moved and (clash := found.first_changed()):
         raise UsageError(
             f"{dest.uri} was made from {dest.last_source}, whose {clash} is another photo and would be replaced: "
             "choose another DEST, or pass --moved if this is the same archive."
         )
-    if request.settings.prune and found.gone and not found.has_photos:
+    if settings.prune and summary.plan.gone.count and not found.has_photos:
         raise UsageError(f"{request.source.uri} holds no photos, as when a disk is not mounted, so nothing was pruned.")
-    dest.mark(root)
-    return Committer(dest.storage, manifest, found, run_id, request.key)
+    found.recipes.keep(request.recipe)
+    dest.mark(root, settings.photo_settings | {"exclude": settings.exclude})
+    return Committer(manifest, found, summary, request.recipe.key)
 
 
-def tidy(committer: Committer, record: RunRecord, prune: bool) -> None:
-    """Deals with strays, with sources that have gone and with files that need no opening."""
-    summary = record.summary
-    summary.set_aside = committer.set_strays_aside()
-    committer.update_old_rows(prune)
-    summary.gone, summary.pruned = (0, committer.plan.gone) if prune else (committer.plan.gone, 0)
-    summary.unchanged, summary.remaining = committer.plan.total - committer.plan.to_do, committer.plan.to_do
-    for group in committer.plan.unchanged():
+def tidy(committer: Committer) -> None:
+    """Deals with refusals, strays, renamed sources, sources that have gone and files that need no opening."""
+    storage, manifest, found, summary = committer.storage, committer.manifest, committer.plan, committer.summary
+    summary.unchanged, summary.remaining = summary.plan.files - summary.plan.to_do, summary.plan.to_do
+    summary.statuses |= found.statuses()
+    for group in found.unchanged():
         summary.count(group)
-    decided = (Outcome(entry, entry.verdict) for entry in committer.plan.entries(to_open=False) if entry.verdict)
-    numbers = count(1)
+    found.refused.file(summary.run_id)
+    # Nothing unchecked may stay among the outputs, but it is not ours to delete.
+    aside = f"{layout.SET_ASIDE}{summary.run_id}/"
+    summary.set_aside = storage.each(lambda name: storage.move(name, aside + name), found.strays())
+    storage.each(lambda touched: manifest.set_values(touched[0], "source_version", touched[1]), found.touched())
+    carry_renames(committer)  # before pruning takes the old names' copies
+    for rows in found.obsolete():
+        manifest.remove(f"{summary.run_id}-removal", rows)
+    summary.gone, summary.pruned = (0, summary.plan.gone.count) if summary.plan.prune else (summary.plan.gone.count, 0)
+    decided, numbers = (Outcome(entry, entry.verdict) for entry in found.decided() if entry.verdict), count(1)
     while outcomes := list(islice(decided, _ROWS_IN_A_PART)):
-        for outcome in committer.commit(f"listed-{next(numbers)}", outcomes):
-            summary.add(outcome)
+        committer.commit(f"listed-{next(numbers)}", outcomes)

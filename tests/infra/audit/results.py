@@ -16,6 +16,8 @@ from agefm.infra.dest.run_record import RunRecord, new_run_id
 from agefm.infra.storage import open_storage
 from agefm.infra.storage.parquet import parquet_bytes
 from agefm.schemas.outcome import Entry, Outcome
+from agefm.schemas.recipe import Recipe
+from agefm.schemas.settings import Settings
 from agefm.schemas.summary import Summary
 from agefm_core.results import FaceResult, PhotoResult, Score
 
@@ -74,7 +76,10 @@ class Result:
         about = {name: settings[name] for name in ("pack", "keep_faceless", "on_weak")}
         summary = Summary(run_id=self.run_id, source="in", dest="out", started_at=datetime.now(UTC), **about)
         record = RunRecord(self.storage, summary)
-        with record.open({"settings": settings, "settings_key": key}, {"sha256": {"model.onnx": "0" * 64}}):
+        with record.open(
+            Settings(**settings),
+            Recipe({"settings": settings, "settings_key": key, "models": {"model.onnx": "0" * 64}}),
+        ):
             for part, photos in parts.items():
                 for outcome in self.commit(part, photos):
                     summary.add(outcome)
@@ -83,12 +88,15 @@ class Result:
 
     def commit(self, part, photos, old=(), midway=lambda: None):
         made = [self._outcome(path, result) for path, result in photos.items()]
-        with self.manifest.replacing(part, old, [outcome.output for outcome in made if outcome.output]):
+
+        def write(places):
             for outcome in made:
                 if outcome.output:
-                    self.storage.write(outcome.output, outcome.result.data)
+                    self.storage.write(places[outcome.output], outcome.result.data)
             midway()
-            self.manifest.commit(part, tables_of(made, self.run_id, self.key))
+            return tables_of(made, self.run_id, self.key)
+
+        self.manifest.commit(part, old, [outcome.output for outcome in made if outcome.output], write)
         return made
 
     def _outcome(self, path, result):

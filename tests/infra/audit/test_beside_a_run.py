@@ -1,7 +1,6 @@
 """An audit takes no lock. A run that writes meanwhile raises no alarm, and hides no damage."""
 
 import threading
-from contextlib import ExitStack
 from itertools import count
 
 import pytest
@@ -14,6 +13,7 @@ from agefm_core.errors import UsageError
 from tests.infra.audit.results import FIRST, SECOND, Result, protected
 
 OLD = [OldRow("a.png", "first", "photos/a.png"), *(OldRow(path, "second", f"photos/{path}") for path in SECOND)]
+NEW = {"a.png": protected(), "new.png": protected()} | dict.fromkeys(SECOND, SECOND["bad.png"])
 
 
 @pytest.fixture(autouse=True)
@@ -30,7 +30,7 @@ def failed(record):
 
 
 def redo(result, midway=lambda: None):
-    result.run({}).commit("third", {"a.png": protected(), "new.png": protected()}, OLD, midway)
+    result.run({}).commit("third", NEW, OLD, midway)
 
 
 @pytest.mark.parametrize("damaged", [False, True])
@@ -83,10 +83,10 @@ def test_the_audit_may_start_after_any_write_of_a_commit(tmp_path, monkeypatch):
             return call
 
         monkeypatch.setattr(commits.time, "sleep", lambda _, waiting=waiting: waiting.set())
-        for name in ("write", "delete"):
+        for name in ("write", "delete", "move"):
             setattr(result.storage, name, paused(getattr(result.storage, name)))
         with result.storage.lock():
-            result.commit("third", {"a.png": protected(), "new.png": protected()}, OLD)
+            result.commit("third", NEW, OLD)
         if not auditor.ident:
             break
         auditor.join()
@@ -96,16 +96,17 @@ def test_the_audit_may_start_after_any_write_of_a_commit(tmp_path, monkeypatch):
 
 def test_what_a_dead_run_left_is_a_finding(root):
     result = Result(root).run({"first": FIRST})
-    with ExitStack() as unfinished:
-        unfinished.enter_context(result.manifest.replacing("second", [], ["photos/new.png"]))
-        result.storage.write("photos/new.png", b"x")
+
+    def look():
         assert failed(audit(result.dest)) == {
             "unlisted": ["photos/new.png: No row lists this file"],
             "commits": [".agefm/journal/second.json was left open"],
         }
 
+    result.commit("second", {"new.png": protected()}, midway=look)
+
 
 def test_a_commit_that_never_ends_leaves_no_verdict(result, monkeypatch):
     monkeypatch.setattr(commits, "PATIENCE_SECONDS", 0)
-    with result.storage.lock(), result.manifest.replacing("third", []), pytest.raises(UsageError, match="no verdict"):
-        audit(result.dest)
+    with result.storage.lock(), pytest.raises(UsageError, match="no verdict"):
+        result.commit("third", {}, midway=lambda: audit(result.dest))

@@ -1,5 +1,6 @@
 """Resume, naming and crashes on real storage."""
 
+import json
 import os
 import shutil
 from itertools import count
@@ -11,16 +12,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from agefm.infra.dest.destination import Destination
 from agefm.infra.dest.manifest import Manifest
-from agefm.infra.jobs.protect.prepare import plan
-from agefm.infra.jobs.protect.request import ProtectRequest
 from agefm.infra.storage import open_storage
-from agefm.infra.storage.local import LocalStorage
 from agefm.schemas.manifest import TABLES
-from agefm.schemas.settings import Settings
 from agefm_core.errors import UsageError
-from tests.support.results import assert_rows_are_true, consistent
+from tests.support.failing_storage import Crash, Failing
+from tests.support.results import assert_rows_are_true, consistent, published
 from tests.support.runs import fill, run
 
 
@@ -47,53 +44,45 @@ def test_a_rerun_does_only_what_is_new_changed_failed_or_missing(root):
     source.delete("failed")
     assert run(root) == set()
     assert photos.keys() - consistent(dest.uri).keys() == {"failed"}
-    assert run(root, prune=True, exclude=["same"]) == set()
+    assert run(root, prune=True, include=["new"]) == set()
     assert photos.keys() - consistent(dest.uri).keys() == {"failed", "gone"}
-    assert run(root, key="two") == consistent(dest.uri).keys()
+    assert run(root, key="two") == consistent(dest.uri).keys() - {"clip.mp4"}
 
 
-class Crash(BaseException):
-    pass
-
-
-class Dying(LocalStorage):
-    """Changes nothing after its last step, as when the process is killed."""
-
-    steps = 0
-
-    def step(self):
-        self.steps -= 1
-        if self.steps < 0:
-            raise Crash
-
-    def write(self, *args, **kwargs):
-        self.step()
-        super().write(*args, **kwargs)
-
-    def delete(self, name):
-        self.step()
-        super().delete(name)
-
-
-def test_a_crash_at_any_step_costs_nothing(tmp_path, monkeypatch):
+@pytest.mark.parametrize("is_full", [False, True], ids=["a crash", "a full disk"])
+def test_a_fault_at_any_step_of_a_redo_costs_no_copy(tmp_path, monkeypatch, is_full):
     monkeypatch.setattr(os, "fsync", lambda file: None)
-    source = fill(tmp_path, "a.jpg", "b.jpg", "c.jpg", "gone.jpg")
+    source = fill(tmp_path, "a.jpg", "b.png", "c.png", "gone.jpg", "old name.png")
     run(tmp_path)
     source.delete("gone.jpg")
     fill(tmp_path, "aa.jpg")
     for steps in count():
-        dest = Dying(str(shutil.copytree(tmp_path / "out", tmp_path / str(steps))))
-        dest.steps = steps
+        dest = Failing(shutil.copytree(tmp_path / "out", tmp_path / str(steps)), steps, is_full)
         try:
             run(tmp_path, "two", prune=True, format="png", dest=dest)
             break
-        except Crash:
-            assert_rows_are_true(dest.uri)
-        # Other settings, so that the crashed run's files are not simply written over.
+        except (Crash, OSError):
+            photos, _ = assert_rows_are_true(dest.uri)
+        assert {"a", "b", "c", "old name"} <= {name.partition(".")[0] for name in published(dest.uri)}
+        if is_full:  # nor a row
+            assert {"a.jpg", "b.png", "c.png", "old name.png"} <= photos.keys()
+        # Other settings, so that the stopped run's files are not simply written over.
         run(tmp_path, "one", prune=True, dest=open_storage(dest.uri))
-        assert consistent(dest.uri).keys() == {"a.jpg", "aa.jpg", "b.jpg", "c.jpg"}
+        assert consistent(dest.uri).keys() == {"a.jpg", "aa.jpg", "b.png", "c.png", "old name.png"}
         assert not list(dest.walk("set-aside/"))
     assert steps > 25
+
+
+def test_a_journal_of_the_first_release_is_undone_as_it_was_meant(tmp_path):
+    fill(tmp_path, "a.jpg", "b.jpg")
+    run(tmp_path)
+    dest = open_storage(tmp_path / "out")
+    (part, _) = Manifest(dest).parts("photos")
+    journal = {"part": "dead", "old": [["a.jpg", part, "photos/a.jpg"]], "outputs": ["photos/a.jpg"]}
+    dest.write(".agefm/journal/dead.json", json.dumps(journal).encode())
+    dest.write("photos/a.jpg", b"newa.jpg")  # of the old size, so that only the journal tells
+    assert run(tmp_path) == {"a.jpg"}
+    assert published(dest.uri) == {"a.jpg": b"onea.jpg", "b.jpg": b"oneb.jpg"}
 
 
 def outputs(root):
@@ -130,7 +119,10 @@ def test_no_two_photos_share_an_output_as_the_archive_grows(tmp_path_factory, fi
         run(root, format="png")
     named = outputs(root)
     assert named.keys() == {"a.png", *first, *second}
-    assert all((root / "out/photos" / name).read_bytes() == f"one{path}".encode() for path, name in named.items())
+    assert all(
+        (root / "out/photos" / name).read_bytes().removesuffix(b" as png") == f"one{path}".encode()
+        for path, name in named.items()
+    )
 
 
 def test_awkward_local_files_each_get_their_row(tmp_path):
@@ -184,7 +176,7 @@ def test_keys_with_dots_write_nothing(bucket, s3_server, tmp_path):
 def test_each_folder_opens_in_pyarrow_pandas_and_duckdb(tmp_path, paths, faces):
     fill(tmp_path, *paths)
     run(tmp_path)
-    counts = {"photos": len(paths), "faces": faces, "scores": 2 * faces}
+    counts = {"photos": len(paths), "faces": faces, "scores": 5 * faces}
     for table, schema in TABLES.items():
         folder, expected = tmp_path / "out/manifest" / table, counts[table]
         assert pq.read_table(folder).schema.equals(schema, check_metadata=True)
@@ -207,12 +199,10 @@ def test_a_damaged_part_is_named_and_its_remedy_works(tmp_path):
 def test_a_source_without_photos_prunes_nothing(tmp_path, left):
     source = fill(tmp_path, "a.jpg")
     run(tmp_path)
-    Destination(f"{tmp_path}/out").mark(source.uri)
     source.delete("a.jpg")
     fill(tmp_path, *left)
     with pytest.raises(UsageError, match=r"holds no (files|photos)"):
-        request = ProtectRequest(source.uri, f"{tmp_path}/out", Settings(pack="builtin", prune=True))
-        plan(request, Manifest(request.dest.storage), "run")
+        run(tmp_path, prune=True)
     assert outputs(tmp_path) == {"a.jpg": "a.jpg"}
 
 

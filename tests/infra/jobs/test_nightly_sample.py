@@ -1,10 +1,9 @@
 import json
 
-import pyarrow as pa
-
 from agefm.infra.dest.manifest import Manifest, OldRow
 from agefm.infra.jobs.nightly.sample import ArchiveSample
 from agefm.infra.storage import open_storage
+from agefm.infra.storage.parquet import write_rows
 from agefm.schemas.manifest import TABLES
 
 DIGESTS = dict.fromkeys(("guide", "judge", "outsider", "newcomer"), "new") | {"renamed": "old"}
@@ -22,7 +21,8 @@ def result(folder, parts, count=200):
         ]
         scores = [row | {"recogniser": name, "role": role} for row in shared for name, role in ROLES.items()]
         rows = {"photos": shared, "faces": shared, "scores": scores}
-        Manifest(storage).commit(f"p{part}", {name: pa.Table.from_pylist(rows[name], TABLES[name]) for name in TABLES})
+        for table, schema in TABLES.items():
+            write_rows(storage, f"manifest/{table}/p{part}.parquet", rows[table], schema)
     return storage
 
 

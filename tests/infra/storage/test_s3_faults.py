@@ -12,6 +12,7 @@ from werkzeug.serving import make_ssl_devcert
 from agefm.infra.dest.destination import Destination
 from agefm.infra.dest.manifest import Manifest
 from agefm.infra.jobs.protect.request import ProtectRequest
+from agefm.infra.source.listing import Source
 from agefm.infra.storage import lease, open_storage
 from agefm.infra.storage.base import Unreachable
 from agefm.schemas.settings import Settings
@@ -33,8 +34,7 @@ def test_throttling_errors_and_lost_replies_change_nothing(proxy, bucket):
         return (None, next(faults), last)[tries[method, path] % 3]
 
     proxy.fault = fault
-    with open_storage(f"{root}/out").lock():
-        assert len(run(root)) == 3
+    assert len(run(root)) == 3
     proxy.fault = lambda method, path: None
     assert {row["status"] for row in consistent(f"{root}/out").values()} == {"protected"}
     assert tries["PUT", f"/{bucket}/out/photos/a.jpg"] == 3
@@ -119,7 +119,8 @@ def test_a_key_that_is_too_long_fails_alone(proxy, bucket):
     assert causes == {"a.jpg": None, "long.jpg": "unwritable"}
 
 
-def test_touched_files_are_read_side_by_side(proxy, bucket, tmp_path):
+def test_touched_files_are_read_side_by_side(proxy, bucket, tmp_path, monkeypatch):
+    monkeypatch.setattr(Source, "check", lambda *_: None)  # which reads one file alone
     paths = ["a.jpg", "b.jpg", "c.jpg"]
     fill(tmp_path, *paths)
     run(tmp_path)
@@ -139,10 +140,14 @@ def test_a_run_that_lost_its_lock_neither_commits_nor_removes(bucket):
     dest = open_storage(f"s3://{bucket}")
     with dest.lock() as check:
         manifest = Manifest(dest, check)
-        with pytest.raises(OSError, match="taken the lock"), manifest.replacing("late", [], ["photos/a.jpg"]):
+
+        def write(places):
             dest.write(lease.NAME, json.dumps({"token": "other"}).encode())
             dest.write("photos/a.jpg", b"the other run's")
-            manifest.commit("late", {name: pa.table({"path": ["a.jpg"]}) for name in ("photos", "faces", "scores")})
+            return {name: pa.table({"path": ["a.jpg"]}) for name in ("photos", "faces", "scores")}
+
+        with pytest.raises(OSError, match="taken the lock"):
+            manifest.commit("late", [], ["photos/a.jpg"], write)
     assert dest.exists("photos/a.jpg")
     assert manifest.parts("photos") == []
 

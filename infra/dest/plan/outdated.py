@@ -1,0 +1,47 @@
+"""Which rows a change of settings can alter."""
+
+from functools import cache
+
+from agefm.infra.dest.manifest import Manifest
+from agefm.infra.dest.plan.inventory import Inventory
+from agefm.infra.dest.recipes import Recipes
+from agefm.schemas.recipe import Recipe
+
+# For a row, the name of a setting that has changed and matters to it, or NULL. The parameter is the run's own key.
+OUTDATED = """CASE WHEN settings_key IS NOT ? THEN outdated(
+    settings_key, status, output NOTNULL, row.path IN covered, second_try NOTNULL, source_format, output_format) END"""
+
+
+def define_outdated(inventory: Inventory, recipes: Recipes, recipe: Recipe) -> None:
+    """Makes OUTDATED usable in the inventory."""
+    db, options = inventory.db, recipe.options
+    keys = db.execute("SELECT settings_key, max(run_id) FROM row WHERE settings_key IS NOT ? GROUP BY 1", [recipe.key])
+    earlier = {key: recipes.find(str(key), run_id) for key, run_id in keys.fetchall()}
+    differences = {key: recipe.differences(old) for key, old in earlier.items()}
+
+    @cache
+    def outdated(
+        key: str, status: str, has_copy: bool, is_covered: bool, is_second_try: bool, own: str, saved_as: str
+    ) -> str | None:
+        has_faces = status in ("protected", "weak")
+        matters = {
+            "upgrade": True,
+            "unknown_settings": True,
+            "detector": status != "skipped",
+            "strength": has_faces and not is_second_try,  # which has the strongest
+            "format": (has_faces or has_copy) and saved_as != (options.format or own),
+            "on_weak": status == "weak" or is_covered,
+            "keep_faceless": status == "no_face",
+            "held_out": status == "weak" and is_second_try,  # one of them may be the one that refused
+        }
+        return next((name for name in differences[key] if matters.get(name, has_faces)), None)
+
+    db.create_function("outdated", 7, outdated, deterministic=True)
+    db.execute("CREATE TABLE covered (path PRIMARY KEY) WITHOUT ROWID")
+    for key, old in earlier.items():
+        if old and old.options.on_weak == "cover" and "on_weak" in differences[key]:
+            parts = db.execute("SELECT DISTINCT part FROM row WHERE settings_key = ? AND status = 'protected'", [key])
+            for faces in inventory.dest.map(
+                lambda part: Manifest(inventory.dest).read("faces", part[0], ["path", "status"]), parts.fetchall()
+            ):
+                inventory.insert("covered", ((row["path"],) for row in faces.to_pylist() if row["status"] == "covered"))
