@@ -9,10 +9,12 @@ from agefm.infra.audit.full import audit
 from agefm.infra.dest.rows import tables_of
 from agefm.infra.report.page import write_report
 from agefm.schemas.audit import Floors
-from agefm.schemas.manifest import FINDINGS, HISTORY, TABLES
+from agefm.schemas.manifest import FINDINGS, HISTORY, REFUSALS, TABLES
 from agefm.schemas.outcome import Entry, Outcome
 from agefm.schemas.settings import Settings
 from agefm_core.results import FaceResult, PhotoResult, Score
+from tests.support.results import published
+from tests.support.runs import fill, night
 
 DOCS = Path(__file__).parents[2] / "docs"
 
@@ -41,8 +43,19 @@ def test_a_result_of_version_1_passes_its_audit_and_can_be_drawn(tmp_path):
     assert page.count("<img") == 4
 
 
+def test_a_result_of_version_1_is_run_again_and_keeps_the_copies_whose_sources_are_away(tmp_path):
+    dest = shutil.copytree(Path(__file__).parent / "format-1/result", tmp_path / "out")
+    before = published(dest)
+    fill(tmp_path, "new.jpg")
+    assert night(tmp_path).opened == ["new.jpg"]
+    assert published(dest) == before | {"new.jpg": b"onenew.jpg"}
+    assert audit(str(dest)).ok
+
+
 @pytest.mark.parametrize(
-    ("table", "schema"), {**TABLES, "history.parquet": HISTORY, "findings.parquet": FINDINGS}.items(), ids=lambda _: ""
+    ("table", "schema"),
+    {**TABLES, "history.parquet": HISTORY, "findings.parquet": FINDINGS, "refusals": REFUSALS}.items(),
+    ids=lambda _: "",
 )
 def test_every_column_is_documented(table, schema):
     sections = {section.split("\n")[0]: section for section in (DOCS / "manifest.md").read_text().split("\n## ")}

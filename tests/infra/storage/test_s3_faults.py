@@ -181,8 +181,8 @@ def test_a_server_that_refuses_conditions_still_overwrites_nothing(proxy, bucket
     with pytest.raises(FileExistsError):
         source.write("a.jpg", b"other", replace=False)
     assert source.read("a.jpg") == b"a.jpg"
+    assert len(run(root)) == 2
     with open_storage(f"{root}/out").lock():
-        assert len(run(root)) == 2
         with pytest.raises(UsageError, match="Another run"), open_storage(f"{root}/out").lock():
             pass
     assert {row["status"] for row in consistent(f"{root}/out").values()} == {"protected"}
