@@ -182,9 +182,9 @@ def test_a_server_that_refuses_conditions_still_overwrites_nothing(proxy, bucket
         source.write("a.jpg", b"other", replace=False)
     assert source.read("a.jpg") == b"a.jpg"
     assert len(run(root)) == 2
-    with open_storage(f"{root}/out").lock():
-        with pytest.raises(UsageError, match="Another run"), open_storage(f"{root}/out").lock():
-            pass
+    dest = open_storage(f"{root}/out")
+    with dest.lock(), pytest.raises(UsageError, match="Another run"), dest.lock():
+        pass
     assert {row["status"] for row in consistent(f"{root}/out").values()} == {"protected"}
 
 
