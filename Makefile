@@ -13,7 +13,7 @@ test: $(INSTALLED)
 
 # For work in progress: no Ray, no Prefect and no optimiser.
 quick: $(INSTALLED)
-	$(BIN)/pytest -q tests/schemas tests/flows tests/infra tests/core/photos tests/core/metrics
+	$(BIN)/pytest -q tests/test_docs.py tests/schemas tests/flows tests/infra tests/core/photos tests/core/metrics
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check

@@ -15,7 +15,7 @@ deployments:
     work_pool:
       name: agefm
 
-  # The worker's AGEFM_SOURCE, AGEFM_DEST and AGEFM_CONFIG say what these three work on: see docs/operations.md.
+  # The worker's AGEFM_SOURCE, AGEFM_DEST and AGEFM_CONFIG say what these three work on: see docs/schedules.md.
   - name: nightly-protection
     entrypoint: agefm.flows.scheduled.protection
     parameters:

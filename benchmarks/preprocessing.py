@@ -1,4 +1,4 @@
-"""Which mistakes in preprocessing the trial on the sample faces sees. Prints the table of docs/models.md."""
+"""Which mistakes in preprocessing the trial on the sample faces sees. docs/models.md has the conclusion."""
 
 from dataclasses import replace
 

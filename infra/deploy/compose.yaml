@@ -1,4 +1,4 @@
-# The nightly schedules on one machine. The four secrets have no defaults: see docs/operations.md.
+# The nightly schedules on one machine. The four secrets have no defaults: see docs/containers.md.
 name: agefm
 
 x-image: &image
