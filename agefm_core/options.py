@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, field_validator
+from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from agefm_core.models import choices
 
@@ -12,6 +12,7 @@ MethodName = Literal["age-plus", "age-ftm", "age-tma", "age", "ftm", "tma", "tip
 Strength = Literal["subtle", "balanced", "strong"]
 OnWeak = Literal["withhold", "cover", "keep"]
 OutputFormat = Literal["jpeg", "png", "webp", "tiff", "heic", "avif"]
+FormatChoice = Literal[OutputFormat, "web"]  # "web" converts only what browsers cannot show
 
 
 class Options(BaseModel):
@@ -25,7 +26,10 @@ class Options(BaseModel):
     thresholds: dict[str, float] = {}  # by recogniser, in place of the calibrated ones
     on_weak: OnWeak = "withhold"
     keep_faceless: bool = False
-    format: OutputFormat | None = None  # None keeps each photo's own
+    format: FormatChoice | None = None  # None keeps each photo's own
+    max_side: int | None = Field(default=None, ge=64)  # pixels; larger photos are reduced
+    quality: int | None = Field(default=None, ge=1, le=100)  # of JPEG, WebP, HEIC and AVIF copies
+    keep_captions: bool = False
     seed: int = 0
 
     # Changes to the pack.

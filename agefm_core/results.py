@@ -57,7 +57,7 @@ class PhotoResult:
     data: bytes | None = field(default=None, repr=False)
     source_format: str | None = None
     output_format: str | None = None  # differs from `source_format` only when the photo was converted
-    width: int | None = None
+    width: int | None = None  # these two of the upright original, as the boxes are, even if the copy is smaller
     height: int | None = None
     changes: tuple[str, ...] = ()  # what else had to change, such as the bit depth
     faces: tuple[FaceResult, ...] = ()

@@ -90,6 +90,8 @@ class Recipe:
             "recognisers": recognisers(held_out=False),
             "generator": has_latent and pack.generator and digests(*pack.generator.files),
             "hair_parser": has_hair and digests(pack.hair_parser),
-            **options.model_dump(include={"format", "on_weak", "keep_faceless"}),
+            **options.model_dump(
+                include={"format", "max_side", "quality", "keep_captions", "on_weak", "keep_faceless"}
+            ),
             "held_out": recognisers(held_out=True),
         }

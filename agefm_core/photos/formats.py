@@ -19,6 +19,11 @@ SUFFIXES: dict[Format, tuple[str, ...]] = {
     "gif": (".gif",),
 }
 EXTENSIONS: dict[Format, str] = {format: suffixes[0] for format, suffixes in SUFFIXES.items()}
+NOT_FOR_BROWSERS = ("tiff", "heic")
+WITH_QUALITY = ("jpeg", "webp", "heic", "avif")
+WITHOUT_METADATA = ("bmp", "gif")
+# Among a copy's changes if its source has captions. Only such a photo is redone when `keep_captions` changes.
+CAPTIONS_KEPT, CAPTIONS_REMOVED = "captions kept", "captions removed"
 
 _VIDEO = "3g2 3gp asf avi flv insv lrv m2ts m4v mkv mod mov mp4 mpeg mpg mts mxf ogv qt vob webm wmv"
 _RAW = "3fr arw cr2 cr3 crw dcr dng erf fff gpr iiq kdc mef mos mrw nef nrw orf pef raf raw rw2 rwl sr2 srf srw x3f"

@@ -14,7 +14,7 @@ from agefm_core.errors import UsageError
 from agefm_core.photos import limits
 from agefm_core.photos.decode import decode_image
 from agefm_core.photos.encode import encode
-from agefm_core.photos.formats import skip_reason_from_name
+from agefm_core.photos.formats import CAPTIONS_KEPT, skip_reason_from_name
 from agefm_core.photos.photo import Photo
 
 PhotoInput = bytes | bytearray | memoryview | str | os.PathLike[str] | IO[bytes] | Image.Image | NDArray[Any]
@@ -78,5 +78,5 @@ def _from_array(array: NDArray[Any]) -> Photo:
 def _written(photo: Photo) -> InputFile:
     """Without loss: pixels in memory have no format to keep."""
     photo.format = "tiff" if photo.is_cmyk else "png"
-    encoded = encode(photo)
-    return InputFile(encoded.data, changes=encoded.changes)
+    encoded = encode(photo, keep_captions=True)  # the settings decide on them later
+    return InputFile(encoded.data, changes=tuple(change for change in encoded.changes if change != CAPTIONS_KEPT))

@@ -1,27 +1,25 @@
 """The allow-list: the only facts that pass from a source to its copy, each parsed and then written afresh."""
 
-import html
 import re
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
-from PIL import Image, IptcImagePlugin
+from PIL import Image
 from PIL.ExifTags import IFD
 from PIL.ExifTags import Base as Tag
 
 from agefm_core.photos.icc import adobe_rgb_profile, rebuild_profile
 from agefm_core.photos.panorama import Panorama, read_panorama
 from agefm_core.photos.readers.headers import colour_codes
+from agefm_core.photos.texts import FIELDS, RIGHTS, Texts, as_text, read_texts
+from agefm_core.photos.xmp import Form, packet
 
 MARK = "agefm"
 BMP_MARK, BMP_MARK_AT = b"agfm", slice(6, 10)  # the header's four bytes for the writing program
 
-_COPYRIGHT_CHARACTERS = 300
 _DATE = re.compile(r"(\d{4})[:-](\d\d)[:-](\d\d)[ T](\d\d:\d\d:\d\d)", re.ASCII)
 _XMP_DATE = re.compile(r"""(?:exif:DateTimeOriginal|photoshop:DateCreated)(?:=["']|>)([^"'<]+)""")
-_XMP_RIGHTS = re.compile(r"<dc:rights>\s*<rdf:Alt>\s*<rdf:li[^<>]*>([^<]+)")
-_IPTC_COPYRIGHT = (2, 116)
 _UNCALIBRATED, _ADOBE_RGB = 0xFFFF, 2  # of EXIF's ColorSpace; the second is not standard, but some cameras write it
 
 
@@ -33,7 +31,7 @@ class Metadata:
     chromaticity: tuple[float, ...] | None = None
     srgb_intent: int | None = None
     captured: str | None = None
-    copyright: str | None = None
+    texts: Texts = field(default_factory=dict)
     panorama: Panorama | None = None
     protected: bool = False
 
@@ -43,13 +41,17 @@ class Metadata:
         return self.panorama is not None and self.panorama.wraps_around
 
     def xmp(self) -> bytes:
-        return self.panorama.xmp() if self.panorama else b""
+        texts = {name: (FIELDS[name].form, lines) for name, lines in self.texts.items()}
+        view: dict[str, tuple[Form, tuple[str, ...]]] = {
+            f"GPano:{name}": ("text", (value,)) for name, value in (self.panorama.tags() if self.panorama else ())
+        }
+        return packet(texts | view)
 
     def tags(self) -> dict[int, bytes]:
         """The text items by TIFF tag."""
         texts = {
             Tag.Software: MARK if self.protected else None,
-            Tag.Copyright: self.copyright,
+            **{kind.exif: "; ".join(self.texts.get(name, ())) for name, kind in RIGHTS.items() if kind.exif},
             Tag.DateTimeOriginal: self.captured,
         }
         return {int(tag): text.encode() for tag, text in texts.items() if text}
@@ -74,10 +76,10 @@ def read_tags(image: Image.Image) -> dict[int, Any]:
 
 
 def read_metadata(image: Image.Image, tags: dict[int, Any], data: bytes) -> Metadata:
-    info, xmp = image.info, _text(image.info.get("xmp"))
+    info, xmp = image.info, as_text(image.info.get("xmp"))
     profile, chromaticity = info.get("icc_profile"), info.get("chromaticity")
-    date = _DATE.match(_text(tags.get(Tag.DateTimeOriginal))) or _DATE.match(_found(_XMP_DATE, xmp))
-    notices = (tags.get(Tag.Copyright), _found(_XMP_RIGHTS, xmp), _iptc_copyright(image), info.get("Copyright"))
+    in_xmp = found[1] if (found := _XMP_DATE.search(xmp)) else ""
+    date = _DATE.match(as_text(tags.get(Tag.DateTimeOriginal))) or _DATE.match(in_xmp)
     return Metadata(
         icc=rebuild_profile(profile) if isinstance(profile, bytes) else _profile_from_exif(image, tags, data),
         colour_codes=colour_codes(image, data),
@@ -86,10 +88,10 @@ def read_metadata(image: Image.Image, tags: dict[int, Any], data: bytes) -> Meta
         chromaticity=chromaticity if isinstance(chromaticity, tuple) and len(chromaticity) == 8 else None,
         srgb_intent=info["srgb"] if isinstance(info.get("srgb"), int) else None,
         captured="{}:{}:{} {}".format(*date.groups()) if date else None,
-        copyright=next(filter(None, map(_notice, notices)), None),
+        texts=read_texts(image, tags, xmp),
         panorama=read_panorama(xmp),
-        protected=_text(tags.get(Tag.Software)) == MARK
-        or (image.format == "GIF" and _text(info.get("comment")) == MARK)
+        protected=as_text(tags.get(Tag.Software)) == MARK
+        or (image.format == "GIF" and as_text(info.get("comment")) == MARK)
         or (image.format == "BMP" and data[BMP_MARK_AT] == BMP_MARK),
     )
 
@@ -98,30 +100,5 @@ def _profile_from_exif(image: Image.Image, tags: dict[int, Any], data: bytes) ->
     """Cameras mark Adobe RGB in EXIF alone. A format's own description of its colours comes first."""
     if image.format in ("HEIF", "AVIF") or image.info.keys() & {"srgb", "gamma"} or colour_codes(image, data):
         return None
-    space, index = tags.get(Tag.ColorSpace), _text(tags.get(Tag.InteropIndex))
+    space, index = tags.get(Tag.ColorSpace), as_text(tags.get(Tag.InteropIndex))
     return adobe_rgb_profile() if space == _ADOBE_RGB or (space == _UNCALIBRATED and index[:3] == "R03") else None
-
-
-def _iptc_copyright(image: Any) -> object:
-    with suppress(Exception):
-        return (IptcImagePlugin.getiptcinfo(image) or {}).get(_IPTC_COPYRIGHT)
-    return None
-
-
-def _found(pattern: re.Pattern[str], xmp: str) -> str:
-    match = pattern.search(xmp)
-    return html.unescape(match[1]) if match else ""
-
-
-def _notice(value: object) -> str:
-    """One line of text, too short to hold a picture. What follows a NUL is invisible in viewers, and is dropped."""
-    line = " ".join(_text(value).partition("\0")[0].split())
-    return "".join(filter(str.isprintable, line[:_COPYRIGHT_CHARACTERS])).strip()
-
-
-def _text(value: object) -> str:
-    """Pillow reads EXIF text as Latin-1, while most programs write UTF-8."""
-    text = value.decode("latin-1") if isinstance(value, bytes) else value if isinstance(value, str) else ""
-    with suppress(UnicodeError):
-        return text.encode("latin-1").decode()
-    return text

@@ -15,6 +15,7 @@ class Origin:
     bits: int = 8  # of one sample
     lossless: bool = True
     turned: bool = False  # an orientation tag was applied to the pixels
+    reduced: bool = False  # to fewer pixels than the file had
     progressive: bool = False
     subsampling: str = "4:4:4"  # of the upright photo
     tables: list[NDArray[np.int64]] = field(default_factory=list)  # JPEG quantisation: 8 x 8 a component, upright

@@ -1,10 +1,11 @@
 """How a 360° or partial panorama maps onto its sphere: the Photo Sphere (GPano) XMP tags that a viewer needs."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-_NAMESPACE = "http://ns.google.com/photos/1.0/panorama/"
-_PREFIX = re.compile(rf"""xmlns:([\w.-]{{1,40}})\s*=\s*["']{re.escape(_NAMESPACE)}""")
+from agefm_core.photos.xmp import NAMESPACES
+
+_PREFIX = re.compile(rf"""xmlns:([\w.-]{{1,40}})\s*=\s*["']{re.escape(NAMESPACES["GPano"])}""")
 _PROJECTIONS = ("equirectangular", "cylindrical")
 _PIXELS = re.compile(r"[+-]?\d{1,6}(\.0*)?", re.ASCII)
 _DEGREES = re.compile(r"[+-]?\d{1,3}(\.\d*)?", re.ASCII)
@@ -37,14 +38,13 @@ class Panorama:
         shown, full = numbers.get("CroppedAreaImageWidthPixels"), numbers.get("FullPanoWidthPixels")
         return not (shown and full) or shown >= full - 1  # stitchers round the two widths apart
 
-    def xmp(self) -> bytes:
-        values = {"ProjectionType": self.projection, "UsePanoramaViewer": self.use_viewer}
-        values |= {name: f"{number:g}" for name, number in self.numbers}
-        tags = " ".join(f'GPano:{name}="{value}"' for name, value in values.items())
-        return (
-            '<x:xmpmeta xmlns:x="adobe:ns:meta/"><rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#">'
-            f'<rdf:Description rdf:about="" xmlns:GPano="{_NAMESPACE}" {tags}/></rdf:RDF></x:xmpmeta>'
-        ).encode()
+    def tags(self) -> list[tuple[str, str]]:
+        view = [("ProjectionType", self.projection), ("UsePanoramaViewer", str(self.use_viewer))]
+        return view + [(name, f"{number:g}") for name, number in self.numbers]
+
+    def scaled(self, scale: float) -> "Panorama":
+        numbers = ((name, round(n * scale) if name.endswith("Pixels") else n) for name, n in self.numbers)
+        return replace(self, numbers=tuple(numbers))
 
 
 def read_panorama(xmp: str) -> Panorama | None:

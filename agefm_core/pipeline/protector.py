@@ -87,7 +87,7 @@ class Protector:
             copies: dict[PhotoState, SavedCopy] = {}
             for state in waiting:
                 with _failing_alone(state):
-                    copies[state] = save(state, self.options.format, self.finder, self.ensemble)
+                    copies[state] = save(state, self.options, self.finder, self.ensemble)
             # In a crowd, most faces read back from a later copy exactly as they did from the last.
             seen = (pair for copy in copies.values() for pair in copy.crops.items())
             new = {face: now for face, now in seen if face not in crops or _differ(crops[face], now)}

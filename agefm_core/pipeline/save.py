@@ -8,9 +8,10 @@ from agefm_core.faces.geometry import ARCFACE_SIZE, crop, frame_of
 from agefm_core.faces.paste import footprint, patches
 from agefm_core.faces.search import FaceFinder
 from agefm_core.methods.face_state import FaceState
-from agefm_core.options import OutputFormat
+from agefm_core.options import Options
 from agefm_core.photos.decode import decode
-from agefm_core.photos.encode import Encoded, encode
+from agefm_core.photos.encode import Encoded, encode_copy
+from agefm_core.photos.resize import enlarged
 from agefm_core.pipeline.ensemble import Crops, Ensemble
 from agefm_core.pipeline.state import PhotoState
 
@@ -26,10 +27,10 @@ class SavedCopy:
     new_faces: list[Detection]
 
 
-def save(state: PhotoState, format: OutputFormat | None, finder: FaceFinder, ensemble: Ensemble) -> SavedCopy:
+def save(state: PhotoState, options: Options, finder: FaceFinder, ensemble: Ensemble) -> SavedCopy:
     state.saves += 1
-    encoded, source_format, size = _write(state, format)
-    saved = decode(encoded.data).rgb
+    encoded, source_format, size = _write(state, options)
+    saved = enlarged(decode(encoded.data), size).rgb
     if saved.shape[:2] != size:
         raise PhotoError("unwritable", "The copy does not read back at the original's size.")
     detections, new_faces = finder.find_again(saved, state.detections)
@@ -46,7 +47,7 @@ def save(state: PhotoState, format: OutputFormat | None, finder: FaceFinder, ens
     )
 
 
-def _write(state: PhotoState, format: OutputFormat | None) -> tuple[Encoded, str, tuple[int, int]]:
+def _write(state: PhotoState, options: Options) -> tuple[Encoded, str, tuple[int, int]]:
     photo = decode(state.source, state.name)
     for face in state.faces:
         if face.edit and face not in state.covered:
@@ -54,4 +55,4 @@ def _write(state: PhotoState, format: OutputFormat | None) -> tuple[Encoded, str
                 photo.add(*patch)
     for face in state.covered:
         photo.fill(*footprint(frame_of(face.detection, "face"), photo.height, photo.width))
-    return encode(photo, format), photo.format, (photo.height, photo.width)
+    return encode_copy(photo, options), photo.format, (photo.height, photo.width)

@@ -5,7 +5,7 @@ from agefm_core.methods.face_state import Embeddings, FaceState
 from agefm_core.methods.method import Method
 from agefm_core.metrics.look import psnr, ssim
 from agefm_core.options import Options
-from agefm_core.photos.encode import encode
+from agefm_core.photos.encode import encode_copy
 from agefm_core.photos.photo import Photo
 from agefm_core.pipeline.ensemble import Ensemble, status_of
 from agefm_core.pipeline.save import SavedCopy
@@ -63,7 +63,7 @@ def photo_result(state: PhotoState, copy: SavedCopy, faces: list[FaceResult], op
 
 def faceless_result(state: PhotoState, photo: Photo, options: Options) -> PhotoResult:
     """A kept photo is written anew all the same, so that its metadata stays behind."""
-    encoded = encode(photo, options.format) if options.keep_faceless else None
+    encoded = encode_copy(photo, options) if options.keep_faceless else None
     return PhotoResult(
         "no_face",
         "faces_too_small" if state.too_small else "no_face",

@@ -28,7 +28,10 @@ OnWeak = Annotated[
         "When a face still matches: leave the photo out, paint the face over, or keep it in DEST/weak.", "withhold"
     ),
 ]
-Format = Annotated[options.OutputFormat | None, _choice("Convert every photo.", "keep each photo's own")]
+Format = Annotated[
+    options.FormatChoice | None,
+    _choice("Convert every photo, or with web only those that browsers cannot show.", "keep each photo's own"),
+]
 Target = Annotated[str | None, Option(metavar="PHOTO", help="Move faces toward this person, who has agreed to it.")]
 Attributes = Annotated[
     list[str] | None,

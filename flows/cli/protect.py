@@ -21,6 +21,15 @@ def protect(
     on_weak: flags.OnWeak = None,
     keep_faceless: Annotated[bool | None, Option(help="Also copy photos in which no face was found.")] = None,
     format: flags.Format = None,
+    max_side: Annotated[
+        int | None, Option(metavar="PIXELS", help="Reduce larger photos to this on their longer side.")
+    ] = None,
+    quality: Annotated[
+        int | None, Option(metavar="1-100", help="Of JPEG, WebP, HEIC and AVIF copies. [default: near the source's]")
+    ] = None,
+    keep_captions: Annotated[
+        bool | None, Option(help="Keep titles, captions, alt text and keywords, which can name people.")
+    ] = None,
     keys: Annotated[
         str | None, Option(metavar="FILE", help="A Parquet or CSV list of keys to use in place of listing SOURCE.")
     ] = None,

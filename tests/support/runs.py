@@ -1,7 +1,8 @@
 """The real flow on real storage, in this process. Only Prefect, Ray and the pixel work are stood in for.
 
 A source's first word says what becomes of it: `bad` fails, `view` has no face, `weak` never passes, and `stubborn`
-always matches for the held-out recogniser. A copy is its source after the settings that made it.
+always matches for the held-out recogniser. A `big` one has 2000 pixels a side, and a `titled` one has captions.
+A copy is its source after the settings that made it.
 """
 
 import os
@@ -20,7 +21,7 @@ from agefm.infra.storage import open_storage
 from agefm.schemas.settings import Settings
 from agefm.schemas.summary import Summary
 from agefm_core.models.packs import files_for, pack_for
-from agefm_core.photos.formats import format_from_name
+from agefm_core.photos.formats import CAPTIONS_KEPT, CAPTIONS_REMOVED, format_from_name
 from agefm_core.results import FaceResult, PhotoResult, Score
 from tests.support.results import rows
 
@@ -32,8 +33,11 @@ def result_of(name, data, options):
     if data.startswith(b"bad"):
         return PhotoResult("failed", "corrupt", "The file is damaged.")
     own = format_from_name(name) or "jpeg"
-    form = {"source_format": own, "output_format": options.format or own}
-    converted = b"" if form["output_format"] == own else f" as {options.format}".encode()
+    format = {"heic": "jpeg", "tiff": "jpeg"}.get(own, own) if options.format == "web" else options.format or own
+    form = {"source_format": own, "output_format": format, "width": 2000 if b"big" in data else 100, "height": 100}
+    if b"titled" in data:
+        form["changes"] = (CAPTIONS_KEPT if options.keep_captions else CAPTIONS_REMOVED,)
+    converted = b"" if format == own else f" as {format}".encode()
     if data.startswith(b"view"):
         kept = {"data": b"plain " + data + converted} if options.keep_faceless else {"output_format": None}
         return PhotoResult("no_face", "no_face", **form | kept)

@@ -8,10 +8,11 @@ import numpy as np
 from PIL import Image, ImageCms
 
 from agefm_core.photos.bands import Samples, by_bands, full_scale, to_8_bits
-from agefm_core.photos.formats import Format
+from agefm_core.photos.formats import CAPTIONS_KEPT, CAPTIONS_REMOVED, WITH_QUALITY, WITHOUT_METADATA, Format
 from agefm_core.photos.metadata import Metadata
 from agefm_core.photos.origin import Origin
 from agefm_core.photos.photo import Photo
+from agefm_core.photos.texts import CAPTIONS, RIGHTS, within_limits
 
 _SRGB_PRIMARIES, _SRGB_LIKE_TRANSFERS = (1, 2), (1, 2, 6, 13)
 
@@ -26,6 +27,7 @@ class Draft:
     origin: Origin
     edited: bool
     changes: list[str]
+    quality: int | None = None  # None leaves it to the writer
 
     @property
     def channels(self) -> int:
@@ -61,11 +63,15 @@ def save(image: Image.Image, format: str, **options: Any) -> bytes:
     return file.getvalue()
 
 
-def draft_for(photo: Photo, format: Format) -> Draft:
+def draft_for(photo: Photo, format: Format, quality: int | None, keep_captions: bool, needs_rgb: bool) -> Draft:
     metadata = replace(photo.metadata, protected=photo.edited or photo.already_protected)
     draft = Draft(photo.colour, photo.opacity, metadata, photo.origin, photo.edited, list(photo.origin.changes))
     if format != photo.format:
         draft.changes.append(f"converted from {photo.format} to {format}")
+    if quality and format in WITH_QUALITY:
+        draft.quality, draft.origin = quality, replace(photo.origin, lossless=False)
+        draft.changes.append(f"compressed at quality {quality}")
+    _choose_texts(draft, format, keep_captions)
     # Pillow could not read a 16-bit grey TIFF with alpha back, so it could not be checked.
     if draft.deep and (format not in ("png", "tiff", "heic") or (format, draft.mode) == ("tiff", "LA")):
         draft.colour, draft.opacity = to_8_bits(photo.colour, photo.white), photo.alpha
@@ -75,13 +81,24 @@ def draft_for(photo: Photo, format: Format) -> Draft:
     if draft.opacity is not None and format == "jpeg":
         draft.colour, draft.opacity = _on_white(draft.colour, draft.opacity), None
         draft.changes.append("transparency flattened on white")
-    if photo.is_cmyk and format not in ("jpeg", "tiff"):
+    if photo.is_cmyk and (needs_rgb or format not in ("jpeg", "tiff")):
         _to_rgb(draft, photo, "CMYK")
     if photo.is_grey and (format == "webp" or (draft.mode == "LA" and format in ("avif", "bmp", "heic"))):
         _to_rgb(draft, photo, "grey")
     if _loses_colour_space(metadata, format):
         draft.changes.append(f"colour space description dropped, as {format} cannot hold it")
     return draft
+
+
+def _choose_texts(draft: Draft, format: Format, keep_captions: bool) -> None:
+    texts = draft.metadata.texts
+    if format in WITHOUT_METADATA:
+        return
+    if texts.keys() & CAPTIONS:
+        draft.changes.append(CAPTIONS_KEPT if keep_captions else CAPTIONS_REMOVED)
+    chosen = {name: lines for name, lines in texts.items() if keep_captions or name in RIGHTS}
+    draft.metadata = replace(draft.metadata, texts=(kept := within_limits(chosen)))
+    draft.changes += [f"{name} shortened" for name in kept if kept[name] != chosen[name]]
 
 
 def _on_white(colour: Samples, opacity: Samples) -> Samples:

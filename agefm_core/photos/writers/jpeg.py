@@ -14,6 +14,8 @@ from agefm_core.photos.writers.draft import Draft, save
 
 MAX_GROWTH = 1.5
 _CONVERSION_QUALITY = 95
+_REDUCED_QUALITY = 90
+_FULL_CHROMA_FROM = 90  # quality
 # Steps of half the size have every level of the source's, so an untouched block can come out as it was.
 _FINER = 0.5
 _COARSER = (1.25, 1.5, 2, 3, 5, 10, 255)
@@ -24,9 +26,16 @@ _UNBLUR = np.array([0.036, -0.243, 1.414, -0.243, 0.036], np.float32)
 
 def write_jpeg(draft: Draft) -> bytes:
     origin, metadata = draft.origin, draft.pillow_metadata()
+    if draft.quality:
+        return _at_quality(draft, draft.quality)
+    limit, image_for = MAX_GROWTH * origin.file_size, cache(partial(_image, draft))
+    if origin.reduced:  # its blocks are new, so the source's steps would spare none
+        data = _at_quality(draft, _REDUCED_QUALITY)
+        if origin.format != "jpeg" or len(data) <= limit:
+            draft.changes.append(f"compressed at quality {_REDUCED_QUALITY}")
+            return data
     if origin.format != "jpeg":
         return save(draft.image(), "JPEG", quality=_CONVERSION_QUALITY, subsampling="4:4:4", **metadata)
-    limit, image_for = MAX_GROWTH * origin.file_size, cache(partial(_image, draft))
     for scale, subsampling in _attempts(draft):
         options = {"qtables": _tables(draft, scale), "subsampling": subsampling, **metadata}
         data, progressive = _write(image_for(subsampling), options, origin.progressive, limit)
@@ -40,6 +49,12 @@ def write_jpeg(draft: Draft) -> bytes:
     }
     draft.changes += [change for change, applies in changes.items() if applies]
     return data
+
+
+def _at_quality(draft: Draft, quality: int) -> bytes:
+    subsampling = "4:2:0" if draft.mode == "RGB" and quality < _FULL_CHROMA_FROM else "4:4:4"
+    options = {"quality": quality, "subsampling": subsampling, **draft.pillow_metadata()}
+    return _write(draft.image(), options, progressive=True, limit=np.inf)[0]
 
 
 def _attempts(draft: Draft) -> Iterator[tuple[float, str]]:

@@ -20,7 +20,7 @@ _TIFF_XMP = 700
 
 
 def write_webp(draft: Draft) -> bytes:
-    coding = {"lossless": True, "quality": 25} if draft.origin.lossless else {"quality": _WEBP_QUALITY}
+    coding = {"lossless": True, "quality": 25} if draft.origin.lossless else {"quality": draft.quality or _WEBP_QUALITY}
     return save(draft.image(), "WEBP", exact=True, method=2, **coding, **draft.pillow_metadata())
 
 
@@ -55,7 +55,7 @@ def write_tiff(draft: Draft) -> bytes:
 
 def write_heic(draft: Draft) -> bytes:
     origin, metadata, file = draft.origin, draft.metadata, io.BytesIO()
-    options: dict[str, Any] = {"quality": _HEIC_QUALITY, "subsampling": "4:2:0"}
+    options: dict[str, Any] = {"quality": draft.quality or _HEIC_QUALITY, "subsampling": "4:2:0"}
     if origin.lossless:
         options = {"quality": -1, "subsampling": "4:4:4"} | ({"matrix_coefficients": 0} if draft.channels == 3 else {})
     elif origin.subsampling == "4:4:4":
@@ -92,7 +92,7 @@ def write_avif(draft: Draft) -> bytes:
     data = save(
         draft.image(),
         "AVIF",
-        quality=100 if origin.lossless else _AVIF_QUALITY,
+        quality=100 if origin.lossless else draft.quality or _AVIF_QUALITY,
         subsampling="4:0:0" if grey else "4:4:4" if origin.subsampling == "4:4:4" else "4:2:0",
         speed=8,
         advanced={"alpha:lossless": "1"},

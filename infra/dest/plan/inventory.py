@@ -17,16 +17,17 @@ from agefm.infra.storage import names
 from agefm.infra.storage.base import Listed, Storage, Unreachable
 from agefm.schemas.outcome import Entry
 from agefm_core.errors import UsageError
+from agefm_core.photos.formats import CAPTIONS_KEPT, CAPTIONS_REMOVED
 
 _COLUMNS = (
     *("path", "status", "cause", "reason", "settings_key", "run_id", "source_version", "source_bytes", "source_sha256"),
-    *("source_format", "output_format", "output_sha256", "output_bytes"),
+    *("source_format", "output_format", "output_sha256", "output_bytes", "width", "height"),
 )
 _TABLES = f"""
     PRAGMA journal_mode = OFF;
     PRAGMA cache_size = -400000;
     CREATE TABLE source (path PRIMARY KEY, size, version, verdict, wanted, unlisted, missing) WITHOUT ROWID;
-    CREATE TABLE row (part, {", ".join(_COLUMNS)}, output, second_try, UNIQUE (path));
+    CREATE TABLE row (part, {", ".join(_COLUMNS)}, output, second_try, has_captions, UNIQUE (path));
     CREATE TABLE found (name PRIMARY KEY, size) WITHOUT ROWID;  -- among the outputs
     CREATE TABLE claim (output PRIMARY KEY, path) WITHOUT ROWID;
     CREATE TABLE hashed (path PRIMARY KEY, sha256) WITHOUT ROWID;  -- the sources that had to be read
@@ -121,7 +122,7 @@ class Inventory:
     def _load_manifest(self) -> Iterator[None]:
         for part, table in Manifest(self.dest).read_all("photos", (*_COLUMNS, "output_path", "weak_path", "changes")):
             rows = (
-                (part, *values, layout.output_of(photo, weak), _second_try(changes))
+                (part, *values, layout.output_of(photo, weak), _second_try(changes), _has_captions(changes))
                 for *values, photo, weak, changes in zip(*table.to_pydict().values(), strict=True)
             )
             try:
@@ -149,6 +150,10 @@ class Inventory:
             raise UsageError(
                 f"None of the keys in {source.keys}, such as {first!r}, is in {source.uri}: give keys relative to it."
             )
+
+
+def _has_captions(changes: list[str] | None) -> bool:
+    return not {CAPTIONS_KEPT, CAPTIONS_REMOVED}.isdisjoint(changes or ())
 
 
 def _second_try(changes: list[str] | None) -> str | None:

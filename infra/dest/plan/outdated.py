@@ -6,10 +6,12 @@ from agefm.infra.dest.manifest import Manifest
 from agefm.infra.dest.plan.inventory import Inventory
 from agefm.infra.dest.recipes import Recipes
 from agefm.schemas.recipe import Recipe
+from agefm_core.photos.formats import NOT_FOR_BROWSERS, WITH_QUALITY
 
 # For a row, the name of a setting that has changed and matters to it, or NULL. The parameter is the run's own key.
 OUTDATED = """CASE WHEN settings_key IS NOT ? THEN outdated(
-    settings_key, status, output NOTNULL, row.path IN covered, second_try NOTNULL, source_format, output_format) END"""
+    settings_key, status, output NOTNULL, row.path IN covered, second_try NOTNULL, source_format, output_format,
+    max(width, height), has_captions) END"""
 
 
 def define_outdated(inventory: Inventory, recipes: Recipes, recipe: Recipe) -> None:
@@ -21,22 +23,37 @@ def define_outdated(inventory: Inventory, recipes: Recipes, recipe: Recipe) -> N
 
     @cache
     def outdated(
-        key: str, status: str, has_copy: bool, is_covered: bool, is_second_try: bool, own: str, saved_as: str
+        key: str,
+        status: str,
+        has_copy: bool,
+        is_covered: bool,
+        is_second_try: bool,
+        own: str,
+        saved_as: str,
+        side: int | None,
+        has_captions: bool,
     ) -> str | None:
         has_faces = status in ("protected", "weak")
+        is_saved, old = has_faces or has_copy, earlier[key]
+        limits = [limit for limit in (old and old.options.max_side, options.max_side) if limit]
+        # Whether "web" makes a JPEG or a PNG depends on the transparency, which no row tells.
+        web_format = None if own in NOT_FOR_BROWSERS else own
         matters = {
             "upgrade": True,
             "unknown_settings": True,
             "detector": status != "skipped",
             "strength": has_faces and not is_second_try,  # which has the strongest
-            "format": (has_faces or has_copy) and saved_as != (options.format or own),
+            "format": is_saved and saved_as != (web_format if options.format == "web" else options.format or own),
+            "max_side": is_saved and (side is None or any(side > limit for limit in limits)),
+            "quality": is_saved and saved_as in WITH_QUALITY,
+            "keep_captions": has_copy and has_captions,
             "on_weak": status == "weak" or is_covered,
             "keep_faceless": status == "no_face",
             "held_out": status == "weak" and is_second_try,  # one of them may be the one that refused
         }
         return next((name for name in differences[key] if matters.get(name, has_faces)), None)
 
-    db.create_function("outdated", 7, outdated, deterministic=True)
+    db.create_function("outdated", 9, outdated, deterministic=True)
     db.execute("CREATE TABLE covered (path PRIMARY KEY) WITHOUT ROWID")
     for key, old in earlier.items():
         if old and old.options.on_weak == "cover" and "on_weak" in differences[key]:

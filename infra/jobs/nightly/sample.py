@@ -15,7 +15,7 @@ from agefm.infra.storage.base import Storage
 from agefm.schemas.manifest import BOX
 from agefm_core.results import Row
 
-_PHOTO = ("path", "output_path", "source_sha256", "output_sha256", "source_bytes", "run_id")
+_PHOTO = ("path", "output_path", "source_sha256", "output_sha256", "source_bytes", "width", "height", "run_id")
 
 
 @dataclass

@@ -28,6 +28,7 @@ from agefm_core.models.packs import pack_for
 from agefm_core.results import Row
 
 _PHOTO = ("path", "status", "settings_key", "output_path", "source_sha256", "output_sha256", "run_id")
+_SIZE = ("width", "height")
 
 
 def ask_facepp(
@@ -85,7 +86,9 @@ class _Archive:
             self._tally(rows)
 
     def _questions(self, part: str, answered: list[Row]) -> Iterator[_Question]:
-        photos = [photo for photo in self._manifest.read("photos", part, _PHOTO).to_pylist() if self._may_send(photo)]
+        photos = [
+            photo for photo in self._manifest.read("photos", part, _PHOTO + _SIZE).to_pylist() if self._may_send(photo)
+        ]
         done = {(row["path"], row["face"], row["facepp_against"]) for row in answered}
         faces = defaultdict(list)
         for face in (

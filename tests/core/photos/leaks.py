@@ -10,9 +10,13 @@ import pytest
 
 # Tags that describe the coding, the colours, or one of the allowed items.
 ALLOWED = {
-    "IFD0": "Software Copyright ExifOffset DateTimeOriginal ImageWidth ImageHeight BitsPerSample Compression Predictor "
+    "IFD0": "Software Artist Copyright ExifOffset DateTimeOriginal ImageWidth ImageHeight BitsPerSample Compression "
     "PhotometricInterpretation StripOffsets SamplesPerPixel RowsPerStrip StripByteCounts XResolution YResolution "
-    "ResolutionUnit PlanarConfiguration ExtraSamples",
+    "Predictor ResolutionUnit PlanarConfiguration ExtraSamples",
+    "XMP-dc": "Creator Rights",
+    "XMP-photoshop": "Credit",
+    "XMP-xmpRights": "Marked UsageTerms WebStatement",
+    "XMP-cc": "License",
     "ExifIFD": "DateTimeOriginal",
     "PNG": "ImageWidth ImageHeight BitDepth ColorType Compression Filter Interlace ProfileName Gamma SRGBRendering "
     "Palette Transparency WhitePointX WhitePointY RedX RedY GreenX GreenY BlueX BlueY",

@@ -25,7 +25,7 @@ XMP = f'<x:xmpmeta xmlns:x="adobe:ns:meta/"><mwg-rs:Name>{SECRET}</mwg-rs:Name><
 
 def private_exif():
     exif = Image.Exif()
-    exif.update({Tag.Artist: SECRET, Tag.Software: SECRET, Tag.Copyright: f"{NOTICE}\0{SECRET}".encode()})
+    exif.update({Tag.ImageDescription: SECRET, Tag.Software: SECRET, Tag.Copyright: f"{NOTICE}\0{SECRET}".encode()})
     exif[IFD.Exif] = {Tag.DateTimeOriginal: DATE + SECRET, Tag.BodySerialNumber: SECRET, Tag.MakerNote: FACE}
     exif[IFD.GPSInfo] = {1: "N", 2: (51.0, 30.0, 1.0), 18: SECRET}
     return exif.tobytes()
@@ -35,7 +35,7 @@ def private_files():
     """Each has names, a place and a second face in every spot that its format offers."""
     options = {"exif": private_exif(), "icc_profile": SRGB + FACE, "xmp": XMP, "comment": SECRET, "speed": 10}
     text = PngImagePlugin.PngInfo()
-    text.add_text("Author", SECRET)
+    text.add_text("Title", SECRET)
     text.add(b"prVt", FACE)
     more = {"save_all": True, "append_images": [portrait("astronaut")]}
     extras = {
@@ -95,20 +95,19 @@ def test_exiftool_finds_the_allowed_items_and_no_others(outputs, tmp_path):
 def test_the_exiftool_check_notices_a_leak(tmp_path):
     (tmp_path / "source").write_bytes(private_files()["MPO"])
     found = leaks.unexpected_tags(leaks.read_with_exiftool(tmp_path)[0])
-    assert {"GPS:GPSLatitude", "IFD0:Artist", "File:Comment"} <= found.keys()
+    assert {"GPS:GPSLatitude", "IFD0:ImageDescription", "File:Comment"} <= found.keys()
 
 
-def test_date_and_copyright_are_taken_from_xmp_too():
-    xmp = '<r exif:DateTimeOriginal="2004-07-15T10:20:30+02:00"><dc:rights><rdf:Alt><rdf:li xml:lang="x-default">'
-    photo = decode(saved(portrait(), "JPEG", xmp=f"{xmp}Å &amp; B</rdf:li></rdf:Alt></dc:rights></r>".encode()))
-    copy = decode(encode(photo).data).metadata
-    assert (copy.captured, copy.copyright) == (DATE, "Å & B")
+def test_the_date_is_taken_from_xmp_too():
+    photo = decode(saved(portrait(), "JPEG", xmp=b'<r exif:DateTimeOriginal="2004-07-15T10:20:30+02:00"/>'))
+    assert decode(encode(photo).data).metadata.captured == DATE
 
 
 def test_a_copyright_notice_is_too_short_for_a_picture():
     exif = Image.Exif()
     exif[Tag.Copyright] = FACE.hex()
-    assert len(decode(saved(portrait(), "JPEG", exif=exif)).metadata.copyright) == 300
+    copy = encode(decode(saved(portrait(), "JPEG", exif=exif)))
+    assert decode(copy.data).metadata.texts["dc:rights"] == (FACE.hex()[:300],)
 
 
 @pytest.mark.parametrize("tag", [b"prvt", b"desc", b"rXYZ", b"rTRC"])

@@ -82,7 +82,7 @@ def test_every_face_is_lost_to_dlib_itself_and_the_rest_of_the_photo_is_untouche
 
 def test_the_verdict_comes_from_the_saved_bytes(monkeypatch):
     source = saved(portrait())
-    monkeypatch.setattr(save, "encode", lambda photo, format: encode(decode(source), format))
+    monkeypatch.setattr(save, "encode_copy", lambda photo, options: encode(decode(source)))
     result = protect(source)
     assert (result.status, result.cause, result.data) == ("weak", "still_matches", None)
     assert result.faces[0].attempts == len(Protector(Options(pack="builtin")).method.attempts)
@@ -93,7 +93,7 @@ def test_a_face_that_fails_gets_a_larger_budget(monkeypatch):
     source = saved(portrait())
     (easy,) = protect(source).faces
     spoilt_once = [decode(source)]
-    monkeypatch.setattr(save, "encode", lambda photo, format: encode(spoilt_once.pop() if spoilt_once else photo))
+    monkeypatch.setattr(save, "encode_copy", lambda photo, _: encode(spoilt_once.pop() if spoilt_once else photo))
     (hard,) = protect(source).faces
     assert (hard.status, hard.attempts) == ("protected", easy.attempts + 1)
     assert hard.budget > easy.budget

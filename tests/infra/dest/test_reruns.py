@@ -126,6 +126,46 @@ def test_a_setting_redoes_only_what_it_can_change(tmp_path, dest, settings, redo
     assert night(tmp_path, **settings).done == set()
 
 
+@pytest.mark.parametrize(
+    "steps",
+    [
+        [
+            ({"max_side": 2000}, set()),
+            ({"max_side": 1600}, {"big.png", "weak big.jpg"}),
+            ({"max_side": 99}, {"a.jpg", "big.png", "titled.heic", "weak big.jpg"}),
+            ({"max_side": 100}, {"a.jpg", "big.png", "titled.heic", "weak big.jpg"}),
+            ({"reset": True}, {"big.png", "weak big.jpg"}),
+        ],
+        [
+            ({"quality": 80}, {"a.jpg", "titled.heic", "weak big.jpg"}),
+            ({"reset": True}, {"a.jpg", "titled.heic", "weak big.jpg"}),
+        ],
+        [({"keep_captions": True}, {"titled.heic"}), ({"keep_captions": False}, {"titled.heic"})],
+        [
+            ({"format": "web"}, {"titled.heic"}),
+            ({"format": "jpeg"}, {"big.png"}),
+            ({"format": "web"}, {"big.png"}),
+            ({"reset": True}, {"titled.heic"}),
+        ],
+    ],
+    ids=["max_side", "quality", "keep_captions", "web"],
+)
+def test_a_setting_for_the_copies_is_remembered_and_redoes_only_what_it_can_change(tmp_path, steps):
+    fill(tmp_path, "a.jpg", "big.png", "titled.heic", "weak big.jpg", "view big titled.tif")
+    night(tmp_path)
+    for settings, redone in steps:
+        assert night(tmp_path, **settings).done == redone, settings
+        assert night(tmp_path).done == set()
+
+
+def test_a_faceless_photo_that_is_published_follows_the_settings_for_the_copies(tmp_path):
+    fill(tmp_path, name := "view big titled.tif")
+    night(tmp_path, keep_faceless=True)
+    for settings in ({"max_side": 1600}, {"keep_captions": True}, {"format": "web"}, {"quality": 80}):
+        assert night(tmp_path, **settings).done == {name}
+    assert published(tmp_path / "out").keys() == {"view big titled.jpg"}
+
+
 def test_taking_a_cover_back_redoes_only_the_covered(tmp_path, dest):
     night(tmp_path, on_weak="cover", seed=1)
     assert night(tmp_path, on_weak="withhold").opened == ["weak.jpg"]

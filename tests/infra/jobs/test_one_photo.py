@@ -35,7 +35,7 @@ def opened(data):
 
 def test_a_pillow_image_is_turned_upright_keeps_its_profile_and_is_not_protected_twice():
     exif = Image.Exif()
-    exif.update({Tag.Orientation: 6, Tag.Artist: "Jane Secret"})
+    exif.update({Tag.Orientation: 6, Tag.ImageDescription: "Jane Secret"})
     image = opened(saved(opened(HOPPER).rotate(90, expand=True), "JPEG", exif=exif, icc_profile=SRGB, quality=95))
     before = image.tobytes()
     result = protect(image)
