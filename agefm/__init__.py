@@ -1,17 +1,19 @@
 """Protects archives of photos from face recognition."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from agefm_core.errors import ModelError, UsageError
 
 if TYPE_CHECKING:
+    from agefm.infra.jobs.decide import Decided
     from agefm.schemas.summary import Summary
     from agefm_core.photos.inputs import PhotoInput
     from agefm_core.results import PhotoResult
 
-__all__ = ["ModelError", "UsageError", "protect", "protect_image"]
+__all__ = ["ModelError", "UsageError", "decide", "protect", "protect_image"]
 
 # Here, because this file runs before any module of the package can import these libraries.
 os.environ.setdefault("DO_NOT_TRACK", "1")
@@ -34,6 +36,22 @@ def protect(
     from agefm.schemas.settings import Settings
 
     return launch_protection(str(source), str(dest), Settings.load(config, **settings), show_progress)
+
+
+def decide(
+    dest: str | Path,
+    path: str | Path,
+    action: str,
+    *,
+    face: int | None = None,
+    box: Sequence[float] | None = None,
+    note: str | None = None,
+    by: str | None = None,
+) -> "Decided":
+    """Records a decision as `agefm decide` does."""
+    from agefm.infra.jobs import decide as job
+
+    return job.decide(str(dest), [job.Request(str(path), action, face, box, note)], by)
 
 
 def protect_image(

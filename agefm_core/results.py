@@ -4,8 +4,9 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 Row = dict[str, Any]  # of a table
-Status = Literal["protected", "weak", "no_face", "skipped", "failed"]
-FaceStatus = Literal["protected", "indistinct", "weak", "covered", "too_small"]
+# `released` and `withheld` are a person's decisions, as is the face status `left`.
+Status = Literal["protected", "weak", "no_face", "skipped", "failed", "released", "withheld"]
+FaceStatus = Literal["protected", "indistinct", "weak", "covered", "left", "too_small"]
 Role = Literal["surrogate", "checker", "held_out"]
 
 

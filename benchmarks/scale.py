@@ -33,7 +33,7 @@ class Shelf(NamedTuple):
 class StandIn:
     """What the stages ask of a protector."""
 
-    def align(self, files: Sequence[tuple[str, bytes]]) -> Shelf:
+    def align(self, files: Sequence[tuple[str, bytes]], _: object) -> Shelf:
         return Shelf(files, len(files))
 
     def parse(self, batch: Shelf) -> None:

@@ -72,6 +72,7 @@ def protect_flow(source: str, dest: str, settings: Settings = Settings(), show_p
         summary.fid = measure_fid(sample)
         if settings.facepp and not record.ran_out_of_time:
             summary.facepp = ask_facepp(request, committer.manifest, summary.deadline, show_progress)
+        committer.obey_new_decisions()
         summary.checked = closing_checks(request.dest.storage, wrote_copies=summary.processed > 0)
     get_run_logger().info("%s: %s", summary.state, summary.statuses)
     return summary

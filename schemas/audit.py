@@ -11,6 +11,7 @@ CHECKS = {
     "one_row": "Each photo has one row",
     "agreement": "Faces and scores agree with their photo",
     "backed": "Passing scores back every protected photo",
+    "decisions": "No copy shows more than the decisions allow",
     "files": "Every listed copy is there, at its recorded size",
     "hashes": "Every copy has its recorded hash",
     "unlisted": "The manifest lists every file in photos/ and weak/",

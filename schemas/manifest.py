@@ -84,6 +84,20 @@ REFUSALS = versioned(
     threshold=pa.float64(),
 )
 
+# manifest/decisions: what people have decided. Rows are only ever added.
+DECISIONS = versioned(
+    path=pa.string(),
+    action=pa.string(),
+    source_sha256=pa.string(),
+    source_bytes=pa.int64(),
+    **dict.fromkeys(BOX, pa.float64()),
+    note=pa.string(),
+    decided_by=pa.string(),
+    decided_at=pa.timestamp("us", "UTC"),
+)
+# manifest/aliases: other names that decided content has had, so that a change under one of them is noticed too.
+ALIASES = versioned(path=pa.string(), source_sha256=pa.string())
+
 # runs/<run id>/history.parquet: one row for each stage of each shard.
 HISTORY = pa.schema(
     {

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from agefm_core.instructions import Instructions
 from agefm_core.results import PhotoResult
 
 
@@ -12,6 +13,7 @@ class Entry(NamedTuple):
     version: str  # changes whenever the content may have
     verdict: PhotoResult | None = None  # set where the listing alone decides
     is_refused: bool = False  # an evaluation matched a copy of this content
+    decided: tuple[str, Instructions] | None = None  # they hold only for the content with this hash
 
 
 @dataclass(frozen=True)

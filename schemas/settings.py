@@ -29,6 +29,7 @@ class Settings(FaceppSettings, Options):
     include: tuple[str, ...] = ()
     exclude: tuple[str, ...] = ()
     prune: bool = False
+    decided: bool = False  # only the photos with decisions that are not applied yet
     reset: bool = False  # photo settings that are not given get their defaults, and not what DEST remembers
     moved: bool = False  # SOURCE is the archive that DEST was made from, at a new address
     deadline: str | None = None  # such as 06:00, 06:00 Europe/Berlin or 8h

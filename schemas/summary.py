@@ -151,7 +151,7 @@ class Summary(BaseModel):
         self.count(Group(status=result.status, cause=result.cause, count=1, example=path, reason=outcome.reason))
         self.processed += 1
         self.remaining -= 1
-        for face in result.faces if result.status == "protected" else ():
+        for face in result.faces if result.status in ("protected", "released") else ():
             self.faces[face.status] = self.faces.get(face.status, 0) + 1
             for score in face.scores:
                 if score.role == "held_out" and face.status == "protected":

@@ -1,12 +1,13 @@
 """The way of a photo: align, parse, mask, invert, attack, score."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 import numpy as np
 
 from agefm_core.errors import NotAStillPhoto, PhotoError
 from agefm_core.faces.detection import Detection
+from agefm_core.instructions import Instructions
 from agefm_core.methods.face_state import Embeddings, FaceState
 from agefm_core.models.packs import pack_for
 from agefm_core.models.recogniser import default_device
@@ -54,7 +55,9 @@ class Protector:
             stage(batch)
         return self.score(batch)
 
-    def align(self, files: Sequence[tuple[str, bytes]]) -> PhotoBatch:
+    def align(
+        self, files: Sequence[tuple[str, bytes]], instructions: Mapping[str, Instructions] | None = None
+    ) -> PhotoBatch:
         """Decodes each (name, bytes), finds its faces and crops them."""
         batch = PhotoBatch([PhotoState(name, source) for name, source in files])
         crops: dict[FaceState, Crops] = {}

@@ -7,7 +7,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from agefm.flows.cli import audit, demo, evaluate, models, nightly, protect, report, status, study
+from agefm.flows.cli import audit, decide, demo, evaluate, models, nightly, protect, report, status, study
 from agefm.schemas.errors import RunStopped, describe
 from agefm_core.errors import UsageError
 
@@ -20,6 +20,7 @@ app = typer.Typer(
 )
 app.command()(protect.protect)
 app.command()(demo.demo)
+app.command()(decide.decide)
 app.command()(status.status)
 app.command()(audit.audit)
 app.command()(report.report)

@@ -31,12 +31,16 @@ def protect(
         bool | None, Option(help="Keep titles, captions, alt text and keywords, which can name people.")
     ] = None,
     keys: Annotated[
-        str | None, Option(metavar="FILE", help="A Parquet or CSV list of keys to use in place of listing SOURCE.")
+        str | None,
+        Option(metavar="FILE", help="Keys to do in place of listing SOURCE: text, CSV, Parquet or an S3 Inventory."),
     ] = None,
     include: Annotated[list[str] | None, Option(metavar="GLOB", help="Take only these files. Repeatable.")] = None,
     exclude: Annotated[list[str] | None, Option(metavar="GLOB", help="Leave these out. Repeatable.")] = None,
     prune: Annotated[
         bool | None, Option(help="Remove the copies of photos that have gone from SOURCE, or are excluded.")
+    ] = None,
+    decided: Annotated[
+        bool | None, Option("--decided", help="Do only the photos with decisions that are not applied yet.")
     ] = None,
     reset: Annotated[
         bool | None, Option("--reset", help="Use the default for each photo setting not given, and not DEST's last.")

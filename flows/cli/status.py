@@ -9,7 +9,7 @@ def status(
 ) -> None:
     """Show how far the latest run in DEST has come, how fast it goes, and whether it is alive. Writes nothing.
 
-    The exit status is 0 while it runs and if it finished with no failed photo, and otherwise 1.
+    The exit status is 0 while it runs and if it finished with no failed photo, 2 without a run, and otherwise 1.
     """
     from agefm.flows.text.status import status_text
     from agefm.infra.dest.run_status import latest_run

@@ -11,6 +11,7 @@ _ADVICE = {
     "files": "`agefm protect` makes these again.",
     "hashes": _REDO,
     "backed": _REDO,
+    "decisions": "`agefm protect` removes these copies, or makes them again.",
     "unchanged": _REDO,
     "unlisted": "Move them out of DEST, or let `agefm protect` set them aside.",
     "commits": "`agefm protect` undoes it and goes on.",

@@ -11,6 +11,7 @@ _REASONS = {
     "changed": "with other content",
     "renamed": "renamed, and keeping the earlier result",
     "refused": "whose copy an evaluation matched",
+    "decided": "with a decision to apply",
     "failed": "that failed before",
     "unreadable": "that cannot be opened",
     "copy_missing": "whose copy is missing or altered",

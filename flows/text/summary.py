@@ -11,6 +11,8 @@ from agefm.schemas.summary import Group, HeldOut, Summary
 _ADVICE = {
     "weak": "A face still matches. --on-weak cover paints such faces over; another --seed may pass some.",
     "no_face": "A detector can miss a face. Look through them; --keep-faceless copies them all.",
+    "released": "Published by a decision, with no protected face.",
+    "withheld": "Kept back by a decision.",
     "skipped": "These are never copied.",
     "failed": "The same command tries them again.",
 }
@@ -18,6 +20,7 @@ _REMOVALS = {
     "gone": "pruned, as the source has gone",
     "excluded": "pruned, as excluded",
     "changed": "whose source has other content, which gave no copy",
+    "withheld": "withheld by a decision",
     "refused": "that an evaluation matched",
     "weak": "that no longer pass the check",
     "no_face": "with no face, without --keep-faceless",
@@ -53,6 +56,8 @@ def _counts(summary: Summary) -> Iterator[str]:
     if summary.on_weak == "keep":
         advice["weak"] += " These copies are in weak/: do not publish them."
     for status, count in counts.items():
+        if not count and status in ("released", "withheld"):
+            continue
         yield f"  {status:<10}{count:>9,}  {advice.get(status, '') if count else ''}".rstrip()
         if status != "protected":
             groups = sorted((each for each in summary.groups if each.status == status), key=lambda each: -each.count)
@@ -81,7 +86,9 @@ def _notes(summary: Summary) -> Iterator[str]:
         folder = f"{summary.dest}/{layout.SET_ASIDE}{summary.run_id}"
         yield f"Moved to {folder}: {many(summary.set_aside, 'file')} that agefm did not write, or that changed since."
     if covered := summary.faces.get("covered"):
-        yield f"Painted over: {many(covered, 'face')} that still matched."
+        yield f"Covered: {many(covered, 'face')}."
+    if left := summary.faces.get("left"):
+        yield f"Left alone by a decision, and NOT protected: {many(left, 'face')}."
     if indistinct := summary.faces.get("indistinct"):
         yield f"Indistinct: {many(indistinct, 'face')} too poor for the usual check, passed under a looser limit."
     if small := summary.faces.get("too_small"):

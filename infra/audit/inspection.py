@@ -10,18 +10,20 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 import numpy as np
 
 from agefm.infra.audit.commits import await_commits, open_commits
+from agefm.infra.audit.decided import check_decisions
 from agefm.infra.audit.floors import tally
 from agefm.infra.audit.index import Index
 from agefm.infra.audit.rules import check_rows
 from agefm.infra.dest import layout
 from agefm.infra.dest.batch import ManifestBatch
+from agefm.infra.dest.decisions import Decisions
 from agefm.infra.dest.reader import batches, list_parts
 from agefm.infra.dest.recipes import Recipes
 from agefm.infra.storage import names
 from agefm.infra.storage.base import Listed, Storage, Unreachable
 from agefm.schemas.audit import Finding
 
-ROW_CHECKS = ("schema", "agreement", "backed", "commits")
+ROW_CHECKS = ("schema", "agreement", "backed", "decisions", "commits")
 FILE_CHECKS = ("one_row", "files", "unlisted", "unchanged")
 _APPLE_DOUBLE = b"\x00\x05\x16\x07"
 
@@ -29,7 +31,7 @@ _APPLE_DOUBLE = b"\x00\x05\x16\x07"
 class Inspection:
     def __init__(self, storage: Storage, index: Index, has_lock: bool) -> None:
         self._storage, self._index, self._has_lock = storage, index, has_lock
-        self._recipes = Recipes(storage)
+        self._recipes, self._decisions = Recipes(storage), Decisions(storage)
         self.parts, self._foreign = list_parts(storage)
 
     def run(self, with_files: bool, further: Sequence[Callable[[ManifestBatch], None]] = ()) -> int:
@@ -41,6 +43,7 @@ class Inspection:
         steps = [self._check_rows, *([self._check_copies] if with_files else []), *further]
         self._check_parts(self.parts, steps)
         while changed := self._changed_under_findings():
+            self._decisions.refresh()
             index.forget(changed)
             self._check_parts(changed, steps)
         if with_files:
@@ -62,6 +65,7 @@ class Inspection:
     def _check_rows(self, batch: ManifestBatch) -> None:
         self._index.add_tallies(tally(batch.photos, np.ones(len(batch.photos), bool), "photos"))
         self._index.add(check_rows(batch, self._recipes))
+        self._index.add(check_decisions(batch, self._decisions))
 
     def _check_copies(self, batch: ManifestBatch) -> None:
         self._index.add_rows(batch)

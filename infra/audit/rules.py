@@ -8,6 +8,7 @@ from agefm.infra.dest.batch import ManifestBatch, Mask, Rows
 from agefm.infra.dest.recipes import Recipes
 from agefm.schemas.audit import Finding
 from agefm_core.faces.detection import SMALLEST_FACE
+from agefm_core.instructions import LABEL
 
 Rule = tuple[Rows, Mask, str]  # the rows that break it, and how to say so in terms of their columns
 
@@ -35,13 +36,21 @@ def _structure(batch: ManifestBatch) -> Iterator[Rule]:
     twice = scores.repeats(face.parent, scores.codes("recogniser"), scores.codes("facepp_against"))
     yield scores, ~face.orphans & twice, "The face has two scores of {recogniser}"
     real = photo.count(~faces.is_("status", "too_small")) > 0
-    yield photos, real & ~photos.is_("status", "protected", "weak"), "It is {status}, yet has a face"
+    yield (
+        photos,
+        real & ~photos.is_("status", "protected", "weak", "withheld", "released"),
+        "It is {status}, yet has a face",
+    )
 
 
 def _places(batch: ManifestBatch) -> Iterator[Rule]:
     photos = batch.photos
     published, kept = photos.has("output_path"), photos.has("weak_path")
-    yield photos, published & ~photos.is_("status", "protected", "no_face"), "It is {status}, yet is in photos/"
+    yield (
+        photos,
+        published & ~photos.is_("status", "protected", "no_face", "released"),
+        "It is {status}, yet is in photos/",
+    )
     yield photos, kept & ~photos.is_("status", "weak"), "It is {status}, yet is in weak/"
     described = photos.has("output_sha256") & photos.has("output_bytes") & photos.has("source_sha256")
     yield photos, (published | kept) & ~described, "It has a copy, yet a hash or the copy's size is missing"
@@ -68,7 +77,10 @@ def _evidence(batch: ManifestBatch) -> Iterator[Rule]:
     protected, photo, face = photos.is_("status", "protected"), batch.photo_of_face, batch.face_of_score
     yield photos, protected & ~photos.has("output_path"), "It is protected, yet has no copy"
     yield photos, protected & (photo.count(~faces.is_("status", "too_small")) == 0), "It is protected, yet has no face"
-    allowed = faces.is_("status", "protected", "indistinct", "covered", "too_small")
+    is_left, released = faces.is_("status", "left"), photos.is_("status", "released")
+    yield photos, protected & (photo.count(is_left) == photo.count()) & (photo.count() > 0), "Its faces are all left"
+    yield faces, photo.down(released) & ~is_left, "The face is {status}, in a released photo"
+    allowed = is_left | faces.is_("status", "protected", "indistinct", "covered", "too_small")
     yield faces, photo.down(protected) & ~allowed, "The face is {status}, in a protected photo"
     area = (faces["box_right"] - faces["box_left"]) * (faces["box_bottom"] - faces["box_top"])
     tiny = np.abs(area) < SMALLEST_FACE**2 + 0.01  # the detector's own sums are in float32
@@ -85,6 +97,7 @@ def _instructions(batch: ManifestBatch, recipes: Recipes) -> Iterator[Rule]:
     photos, faces, scores = batch.photos, batch.faces, batch.scores
     published = photos.has("output_path")
     unknown = published.copy()
+    unasked = faces.is_("status", "covered") & ~batch.photo_of_face.down(photos.lists("changes", LABEL))
     for key in photos.values("settings_key", published):
         made = published & photos.is_("settings_key", key)
         if not (recipe := recipes.find(key, photos.table["run_id"][made.argmax()].as_py())):
@@ -97,7 +110,7 @@ def _instructions(batch: ManifestBatch, recipes: Recipes) -> Iterator[Rule]:
             who = f"{name} as {role}".replace("{", "{{").replace("}", "}}")
             yield faces, its_faces & batch.released_faces & ~scored, f"The face has no score of {who}"
         if recipe.options.on_weak != "cover":
-            yield faces, its_faces & faces.is_("status", "covered"), "The face is covered, without --on-weak cover"
+            yield faces, its_faces & unasked, "The face is covered, without --on-weak cover or a decision"
         if not recipe.options.keep_faceless:
             yield photos, made & photos.is_("status", "no_face"), "It is in photos/, without --keep-faceless"
     yield photos, unknown, "DEST has no record of its settings ({settings_key}), so its judges are unknown"

@@ -33,6 +33,12 @@ class Rows:
     def is_(self, column: str, *values: object) -> Mask:
         return pc.is_in(self.table[column], pa.array(values, self.table[column].type)).to_numpy()
 
+    def lists(self, column: str, start: str) -> Mask:
+        """The rows whose list has an entry that begins so."""
+        lists, found = self.table[column], np.zeros(len(self), bool)
+        found[pc.list_parent_indices(lists).filter(pc.starts_with(pc.list_flatten(lists), start)).to_numpy()] = True
+        return found
+
     def values(self, column: str, mask: Mask) -> list[Any]:
         """The distinct ones, without null."""
         return sorted(self.table[column].filter(mask).unique().drop_null().to_pylist())

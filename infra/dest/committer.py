@@ -11,6 +11,7 @@ from agefm.infra.dest.plan.output_names import reserve_name
 from agefm.infra.dest.plan.plan import Earlier, Plan
 from agefm.infra.dest.refusals import judged
 from agefm.infra.dest.rows import tables_of
+from agefm.infra.dest.takedown import obeying, take_down
 from agefm.infra.storage import names
 from agefm.infra.storage.base import Storage
 from agefm.schemas.outcome import Outcome
@@ -18,23 +19,29 @@ from agefm.schemas.summary import Summary
 from agefm_core.photos.formats import EXTENSIONS, Format, format_from_name
 
 Publish = Callable[[Storage, Mapping[str, str]], Mapping[str, str]]  # as ShardActor.publish
-_FOLDERS = {"protected": layout.PHOTOS, "no_face": layout.PHOTOS, "weak": layout.WEAK}
+_FOLDERS = {"protected": layout.PHOTOS, "no_face": layout.PHOTOS, "released": layout.PHOTOS, "weak": layout.WEAK}
 _VERDICTS = ("face_in_alpha", "too_many_faces")  # failures that find a fault with the photo, and not with the run
 _ESCAPED = "file name escaped"
 
 
 class Committer:
-    def __init__(self, manifest: Manifest, plan: Plan, summary: Summary, settings_key: str) -> None:
+    def __init__(
+        self, manifest: Manifest, plan: Plan, summary: Summary, settings_key: str, decisions_obeyed: int
+    ) -> None:
+        """`decisions_obeyed` is how many there were at the last takedown."""
         self.storage = plan.inventory.dest
         self.manifest = manifest
         self.plan = plan
         self.summary = summary
         self.settings_key = settings_key
+        self._decisions_obeyed = decisions_obeyed
         self._counting = threading.Lock()
 
     def commit(self, shard: str, outcomes: Sequence[Outcome], publish: Publish | None = None) -> list[Outcome]:
         """Returns the outcomes as recorded: a photo whose output cannot be written has failed."""
-        named = [self.named(judged(outcome, self.plan.refused.of(outcome.source_sha256))) for outcome in outcomes]
+        self.plan.decisions.refresh()
+        judgements = (judged(outcome, self.plan.refused.of(outcome.source_sha256)) for outcome in outcomes)
+        named = [self.named(obeying(outcome, self.plan.decisions)) for outcome in judgements]
 
         def write(places: Mapping[str, str]) -> Mapping[str, str]:
             return publish(self.storage, places) if publish else {}
@@ -64,12 +71,22 @@ class Committer:
 
         old = [_explained(earlier[each.entry.path], each) for each in outcomes if each.entry.path in earlier]
         outputs = [outcome.output for outcome in outcomes if outcome.output]
-        self.manifest.commit(f"{self.summary.run_id}-{shard}", old, outputs, write_part)
+        self.manifest.commit(part := f"{self.summary.run_id}-{shard}", old, outputs, write_part)
         with self._counting:
             for outcome in recorded:
                 before = earlier.get(outcome.entry.path)
                 self.summary.add(outcome, before.status if before else None, is_kept(outcome))
+        self.obey_new_decisions([part])  # whoever made one meanwhile may have looked before this part was there
         return recorded
+
+    def obey_new_decisions(self, parts: Sequence[str] | None = None) -> None:
+        """Those that were made since the run began."""
+        if self.plan.decisions.refresh() > self._decisions_obeyed:
+            rows = take_down(self.manifest, self.plan.decisions, parts=parts)
+            with self._counting:
+                for row in rows:
+                    self.summary.statuses[row["status"]] -= 1
+                    self.summary.statuses["withheld"] += 1
 
     def named(self, outcome: Outcome) -> Outcome:
         path, result = outcome.entry.path, outcome.result

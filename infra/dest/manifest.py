@@ -16,7 +16,7 @@ undone if it has no photos file, and is otherwise carried through.
 import json
 import threading
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import product
 from typing import NamedTuple
@@ -29,6 +29,7 @@ from agefm.infra.storage import names
 from agefm.infra.storage.base import Storage
 from agefm.infra.storage.parquet import parquet_bytes, parquet_files, read_table
 from agefm.schemas.manifest import TABLES
+from agefm_core.results import Row
 
 Tables = Mapping[str, pa.Table]
 
@@ -74,9 +75,17 @@ class Manifest:
         remedy = f"delete {self._storage.resolve(layout.part_file('photos', part))}, and its photos are done again"
         return read_table(self._storage, layout.part_file(table, part), columns, remedy)
 
-    def read_all(self, table: str, columns: Sequence[str] | None = None) -> Iterator[tuple[str, pa.Table]]:
-        """Every part with its name, with the requests overlapped."""
-        return self._storage.map(lambda part: (part, self.read(table, part, columns)), self.parts(table))
+    def read_all(
+        self, table: str, columns: Sequence[str] | None = None, parts: Iterable[str] | None = None
+    ) -> Iterator[tuple[str, pa.Table]]:
+        """Every part with its name, with the requests overlapped. One that a run removes meanwhile is passed over."""
+
+        def read(part: str) -> tuple[str, pa.Table] | None:
+            with suppress(FileNotFoundError):
+                return part, self.read(table, part, columns)
+            return None
+
+        return filter(None, self._storage.map(read, self.parts(table) if parts is None else parts))
 
     def rows_of(self, table: str, part: str, paths: Sequence[str], columns: Sequence[str] | None = None) -> pa.Table:
         try:
@@ -120,6 +129,16 @@ class Manifest:
     def remove(self, label: str, old: Sequence[OldRow]) -> None:
         self._settle(self._open(_Journal(label, old, ())))
 
+    def delete_copy(self, row: OldRow, replacement: str | None = None) -> None:
+        if not row.output:
+            return
+        is_lost = layout.is_published(row.output) and not layout.is_published(replacement)
+        is_lost = is_lost and self._storage.exists(row.output)
+        self._storage.delete(row.output)
+        if is_lost:
+            with self._rewriting:
+                self.removed[row.why] = self.removed.get(row.why, 0) + 1
+
     def rewrite(self, table: str, part: str, rows: pa.Table) -> None:
         """Replaces one file of a committed part in one step. It can neither add a photo to the part nor drop one."""
         rows = rows.select(TABLES[table].names).cast(TABLES[table])
@@ -130,12 +149,13 @@ class Manifest:
                 raise ValueError(f"These rows are not of the photos in {layout.part_file('photos', part)}.")
             self._write(layout.part_file(table, part), rows)
 
-    def set_values(self, part: str, column: str, by_path: Mapping[str, object]) -> None:
-        """In the part's `photos` file, which is left alone if it has them already."""
-        rows = self.read("photos", part)
-        old = rows[column].to_pylist()
-        if (new := list(map(by_path.get, rows["path"].to_pylist(), old))) != old:
-            self.rewrite("photos", part, rows.drop_columns(column).append_column(column, [new]))
+    def update(self, part: str, by_path: Mapping[str, Row]) -> None:
+        """Sets values in the part's `photos` file, which is left alone if it has them already, or has gone."""
+        self._check_lock()
+        with self._rewriting, suppress(FileNotFoundError):
+            old = self.read("photos", part).to_pylist()
+            if (new := [row | by_path.get(row["path"], {}) for row in old]) != old:
+                self._write(layout.part_file("photos", part), pa.Table.from_pylist(new, TABLES["photos"]))
 
     def _open(self, journal: _Journal) -> _Journal:
         self._check_lock()
@@ -161,7 +181,8 @@ class Manifest:
         self._drop_rows(journal, replaced, commit)
         moves = ((place, name) for name, place in journal.places().items() if place != name)
         self._storage.each(self._move, moves)
-        self._delete_copies([row for row in replaced if row.output != new[row.path]], new)
+        leftovers = (row for row in replaced if row.output != new[row.path])
+        self._storage.each(lambda row: self.delete_copy(row, new[row.path]), leftovers)
         for table in reversed(TABLES):
             self._move((journal.staged(table), layout.part_file(table, journal.part)))
 
@@ -173,7 +194,7 @@ class Manifest:
         elif not storage.exists(layout.part_file("photos", journal.part)):
             if journal.is_removal:
                 self._drop_rows(journal, journal.old)
-                self._delete_copies(journal.old, {})
+                storage.each(self.delete_copy, journal.old)
             details = (layout.part_file(table, journal.part) for table in ("faces", "scores"))
             storage.each(storage.delete, (*journal.places().values(), *details))
         staged = [file.name for file in storage.walk(layout.STAGED) if file.name.startswith(journal.staged(""))]
@@ -202,18 +223,6 @@ class Manifest:
             commit()
             for step in (moves[: len(paths)], moves[len(paths) :]):  # photos first, so that no row lacks its faces
                 self._storage.each(self._move, step)
-
-    def _delete_copies(self, old: Sequence[OldRow], new: Mapping[str, str | None]) -> None:
-        def delete(row: OldRow) -> None:
-            assert row.output
-            is_lost = layout.is_published(row.output) and not layout.is_published(new.get(row.path))
-            is_lost = is_lost and self._storage.exists(row.output)
-            self._storage.delete(row.output)
-            if is_lost:
-                with self._rewriting:
-                    self.removed[row.why] = self.removed.get(row.why, 0) + 1
-
-        self._storage.each(delete, (row for row in old if row.output))
 
     def _move(self, move: tuple[str | None, str]) -> None:
         """Without a source, the target goes."""

@@ -59,7 +59,7 @@ def judged(outcome: Outcome, refusals: Sequence[Refusal]) -> Outcome:
 
 
 def _objection(result: PhotoResult, refusers: Sequence[str], is_same_copy: bool) -> str | None:
-    if result.status == "no_face":
+    if result.status == "no_face" or not result.faces:
         return "now no face is found in it"
     if matching := sorted(
         {score.recogniser for face in result.faces for score in face.scores if score.passed is False}

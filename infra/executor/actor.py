@@ -73,7 +73,7 @@ class ShardActor:
         """Takes on a chunk of a shard. The first replaces the shard before. Returns its number of faces."""
         if not chunk:
             self.batches, self.outcomes, self._opened = [], [], []
-        files = []
+        files, instructions = [], {}
         self._opened.append([])
         for entry, data in zip(entries, source.storage.map(partial(_read, source), entries), strict=True):
             if isinstance(data, PhotoResult):
@@ -81,8 +81,10 @@ class ShardActor:
             else:
                 files.append((entry.path, data))
                 self._opened[-1].append(len(self.outcomes))
-                self.outcomes.append(Outcome(entry, PhotoResult("failed"), hashlib.sha256(data).hexdigest()))
-        self.batches.append(self.protector.align(files))
+                self.outcomes.append(Outcome(entry, PhotoResult("failed"), digest := hashlib.sha256(data).hexdigest()))
+                if entry.decided and entry.decided[0] == digest:
+                    instructions[entry.path] = entry.decided[1]
+        self.batches.append(self.protector.align(files, instructions))
         return self.batches[-1].face_count
 
     def parse(self, chunk: int) -> None:

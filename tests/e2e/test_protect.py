@@ -1,5 +1,6 @@
 import json
 import shutil
+from collections import Counter
 
 import pyarrow.parquet as pq
 import pytest
@@ -45,7 +46,7 @@ def test_each_file_gets_its_row_and_only_the_protected_one_is_published(first):
     assert photos[PORTRAIT]["output_sha256"] != photos[PORTRAIT]["source_sha256"]
     assert [(row["recogniser"], row["passed"]) for row in rows(dest, "scores")] == [("dlib", True)]
     assert {name: (source / name).read_bytes() for name in FILES} == FILES
-    assert summary.statuses == {"protected": 1, "weak": 0, "no_face": 1, "skipped": 2, "failed": 1}
+    assert +Counter(summary.statuses) == {"protected": 1, "no_face": 1, "skipped": 2, "failed": 1}
     assert not summary.ok
 
 

@@ -9,7 +9,7 @@ from agefm.infra.audit.full import audit
 from agefm.infra.dest.rows import tables_of
 from agefm.infra.report.page import write_report
 from agefm.schemas.audit import Floors
-from agefm.schemas.manifest import FINDINGS, HISTORY, REFUSALS, TABLES
+from agefm.schemas.manifest import DECISIONS, FINDINGS, HISTORY, REFUSALS, TABLES
 from agefm.schemas.outcome import Entry, Outcome
 from agefm.schemas.settings import Settings
 from agefm_core.results import FaceResult, PhotoResult, Score
@@ -54,7 +54,13 @@ def test_a_result_of_version_1_is_run_again_and_keeps_the_copies_whose_sources_a
 
 @pytest.mark.parametrize(
     ("table", "schema"),
-    {**TABLES, "history.parquet": HISTORY, "findings.parquet": FINDINGS, "refusals": REFUSALS}.items(),
+    {
+        **TABLES,
+        "history.parquet": HISTORY,
+        "findings.parquet": FINDINGS,
+        "refusals": REFUSALS,
+        "decisions": DECISIONS,
+    }.items(),
     ids=lambda _: "",
 )
 def test_every_column_is_documented(table, schema):

@@ -8,6 +8,7 @@ A copy is its source after the settings that made it.
 import os
 import shutil
 from contextlib import ExitStack, nullcontext
+from dataclasses import replace
 from types import SimpleNamespace
 from unittest.mock import Mock, patch
 
@@ -20,6 +21,7 @@ from agefm.infra.jobs.protect.request import ProtectRequest
 from agefm.infra.storage import open_storage
 from agefm.schemas.settings import Settings
 from agefm.schemas.summary import Summary
+from agefm_core.instructions import is_same_face
 from agefm_core.models.packs import files_for, pack_for
 from agefm_core.photos.formats import CAPTIONS_KEPT, CAPTIONS_REMOVED, format_from_name
 from agefm_core.results import FaceResult, PhotoResult, Score
@@ -34,7 +36,7 @@ def result_of(name, data, options):
         return PhotoResult("failed", "corrupt", "The file is damaged.")
     own = format_from_name(name) or "jpeg"
     format = {"heic": "jpeg", "tiff": "jpeg"}.get(own, own) if options.format == "web" else options.format or own
-    form = {"source_format": own, "output_format": format, "width": 2000 if b"big" in data else 100, "height": 100}
+    form = {"source_format": own, "output_format": format, "width": 2000 if b"big" in data else 200, "height": 100}
     if b"titled" in data:
         form["changes"] = (CAPTIONS_KEPT if options.keep_captions else CAPTIONS_REMOVED,)
     converted = b"" if format == own else f" as {format}".encode()
@@ -55,6 +57,25 @@ def result_of(name, data, options):
         return PhotoResult("protected", data=b"covered " + copy, faces=(FaceResult(face.box, 1, "covered"),), **form)
     kept, weak = copy if options.on_weak == "keep" else None, FaceResult(face.box, 1, "weak", scores=face.scores)
     return PhotoResult("weak", "still_matches", "It still matches.", kept, faces=(weak,), **form)
+
+
+def followed(name, data, options, instructions):
+    """A copy begins with the actions that it followed."""
+    if not instructions or not instructions.labels or data.startswith(b"bad"):
+        return result_of(name, data, options)
+    result = result_of(name, data, options.model_copy(update={"keep_faceless": True, "on_weak": "keep"}))
+    faces = list(result.faces)
+    for action, box in instructions.faces:
+        found = [face for face in faces if is_same_face(face.box, box)]
+        if action in ("leave", "cover") or not found:
+            faces = [face for face in faces if face not in found]
+            faces.append(FaceResult(box, 1, "left" if action == "leave" else "covered"))
+    statuses = {face.status for face in faces}
+    status = "weak" if "weak" in statuses else "protected" if statuses - {"left"} else "released"
+    copy = " ".join(label.split()[1] for label in instructions.labels).encode() + b" " + result.data
+    cause = "still_matches" if status == "weak" else None
+    outcome = {"status": status, "cause": cause, "reason": cause, "data": None if cause else copy}
+    return replace(result, faces=tuple(faces), changes=result.changes + instructions.labels, **outcome)
 
 
 class InProcess:
@@ -79,12 +100,12 @@ class InProcess:
     def load(self, options, *_):
         self.options = options
 
-    def align(self, files):
+    def align(self, files, instructions):
         self.opened += [name for name, _ in files]
-        return SimpleNamespace(files=files, face_count=len(files))
+        return SimpleNamespace(files=files, instructions=instructions, face_count=len(files))
 
     def score(self, batch):
-        return [result_of(name, data, self.options) for name, data in batch.files]
+        return [followed(name, data, self.options, batch.instructions.get(name)) for name, data in batch.files]
 
 
 def stand_in_models():

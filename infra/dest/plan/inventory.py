@@ -17,7 +17,6 @@ from agefm.infra.storage import names
 from agefm.infra.storage.base import Listed, Storage, Unreachable
 from agefm.schemas.outcome import Entry
 from agefm_core.errors import UsageError
-from agefm_core.photos.formats import CAPTIONS_KEPT, CAPTIONS_REMOVED
 
 _COLUMNS = (
     *("path", "status", "cause", "reason", "settings_key", "run_id", "source_version", "source_bytes", "source_sha256"),
@@ -27,7 +26,7 @@ _TABLES = f"""
     PRAGMA journal_mode = OFF;
     PRAGMA cache_size = -400000;
     CREATE TABLE source (path PRIMARY KEY, size, version, verdict, wanted, unlisted, missing) WITHOUT ROWID;
-    CREATE TABLE row (part, {", ".join(_COLUMNS)}, output, second_try, has_captions, UNIQUE (path));
+    CREATE TABLE row (part, {", ".join(_COLUMNS)}, output, changes, UNIQUE (path));  -- changes between line breaks
     CREATE TABLE found (name PRIMARY KEY, size) WITHOUT ROWID;  -- among the outputs
     CREATE TABLE claim (output PRIMARY KEY, path) WITHOUT ROWID;
     CREATE TABLE hashed (path PRIMARY KEY, sha256) WITHOUT ROWID;  -- the sources that had to be read
@@ -37,25 +36,29 @@ _TABLES = f"""
 """
 INTACT = "EXISTS (SELECT 1 FROM found WHERE name = CAST(row.output AS BLOB) AND found.size = row.output_bytes)"
 PUBLISHED = f"row.output GLOB '{layout.PHOTOS}*' AND {INTACT}"
+IS_SECOND_TRY = f"instr(changes, '{SECOND_TRY}') > 0"
 _BATCH = 1000
 
 
 class Inventory:
     """Memory does not grow with the number of files."""
 
-    def __init__(self, source: Source, dest: Storage) -> None:
+    def __init__(self, source: Source, dest: Storage, is_listed: bool = True) -> None:
         self.source, self.dest = source, dest
+        self._is_whole = is_listed and not source.keys
         self.db = sqlite3.connect("", check_same_thread=False)
         self.lock = threading.Lock()  # for the workers' threads
         self.db.executescript(_TABLES)
         unreadable: list[Listed] = []
         # In turns, so that on S3 the requests of all three are in flight together.
-        for _ in zip_longest(self._list(source.entries(dest)), self._load_manifest(), self._list_outputs(unreadable)):
+        for _ in zip_longest(
+            self._list(source.entries(dest) if is_listed else ()), self._load_manifest(), self._list_outputs(unreadable)
+        ):
             pass
         for folder in unreadable:  # its copies would pass for missing
             if self.count("FROM claim WHERE output > ?1 || '/' AND output < ?1 || '0'", names.escape(folder.name)):
                 raise OSError(errno.EIO, folder.error, dest.resolve(folder.name))
-        if source.keys:
+        if source.keys and is_listed:
             self._check_keys()
 
     def count(self, rows: str, *values: object) -> int:
@@ -72,7 +75,7 @@ class Inventory:
 
     def compare(self) -> None:
         """Finds the sources that have gone, and those that have not changed."""
-        if self.source.keys:
+        if not self._is_whole:
             # Only a listed file can be known to have gone.
             self.db.execute(
                 "INSERT INTO gone SELECT path FROM source JOIN row USING (path) WHERE missing AND output NOTNULL"
@@ -122,7 +125,7 @@ class Inventory:
     def _load_manifest(self) -> Iterator[None]:
         for part, table in Manifest(self.dest).read_all("photos", (*_COLUMNS, "output_path", "weak_path", "changes")):
             rows = (
-                (part, *values, layout.output_of(photo, weak), _second_try(changes), _has_captions(changes))
+                (part, *values, layout.output_of(photo, weak), "\n".join(["", *(changes or ()), ""]))
                 for *values, photo, weak, changes in zip(*table.to_pydict().values(), strict=True)
             )
             try:
@@ -150,12 +153,3 @@ class Inventory:
             raise UsageError(
                 f"None of the keys in {source.keys}, such as {first!r}, is in {source.uri}: give keys relative to it."
             )
-
-
-def _has_captions(changes: list[str] | None) -> bool:
-    return not {CAPTIONS_KEPT, CAPTIONS_REMOVED}.isdisjoint(changes or ())
-
-
-def _second_try(changes: list[str] | None) -> str | None:
-    """The changes of a photo that was done again after an evaluation, each between line breaks."""
-    return "\n".join(["", *changes, ""]) if changes and SECOND_TRY in changes else None

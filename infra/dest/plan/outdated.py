@@ -3,15 +3,15 @@
 from functools import cache
 
 from agefm.infra.dest.manifest import Manifest
-from agefm.infra.dest.plan.inventory import Inventory
+from agefm.infra.dest.plan.inventory import IS_SECOND_TRY, Inventory
 from agefm.infra.dest.recipes import Recipes
 from agefm.schemas.recipe import Recipe
-from agefm_core.photos.formats import NOT_FOR_BROWSERS, WITH_QUALITY
+from agefm_core.photos.formats import CAPTIONS_KEPT, CAPTIONS_REMOVED, NOT_FOR_BROWSERS, WITH_QUALITY
 
 # For a row, the name of a setting that has changed and matters to it, or NULL. The parameter is the run's own key.
-OUTDATED = """CASE WHEN settings_key IS NOT ? THEN outdated(
-    settings_key, status, output NOTNULL, row.path IN covered, second_try NOTNULL, source_format, output_format,
-    max(width, height), has_captions) END"""
+OUTDATED = f"""CASE WHEN settings_key IS NOT ? THEN outdated(
+    settings_key, status, output NOTNULL, row.path IN covered, {IS_SECOND_TRY}, source_format, output_format,
+    max(width, height), instr(changes, '{CAPTIONS_KEPT}') OR instr(changes, '{CAPTIONS_REMOVED}')) END"""
 
 
 def define_outdated(inventory: Inventory, recipes: Recipes, recipe: Recipe) -> None:

@@ -6,27 +6,31 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby, islice
 from typing import NamedTuple
 
+from agefm.infra.dest.decisions import Decisions
 from agefm.infra.dest.manifest import OldRow
 from agefm.infra.dest.plan.inventory import INTACT, PUBLISHED, Inventory
 from agefm.infra.dest.plan.outdated import OUTDATED, define_outdated
 from agefm.infra.dest.plan.refused import RefusedContent
 from agefm.infra.dest.recipes import Recipes
+from agefm.infra.dest.takedown import UNDECIDABLE
 from agefm.infra.source.listing import Source
 from agefm.infra.storage.base import Storage
 from agefm.schemas.outcome import Entry
 from agefm.schemas.recipe import Recipe
 from agefm.schemas.summary import Group, PlanSummary, Some
 from agefm_core.photos.formats import format_from_name
-from agefm_core.results import Status
+from agefm_core.results import Row, Status
 
 _TABLES = """
-    CREATE TABLE todo (path PRIMARY KEY, why, is_refused, donor) WITHOUT ROWID;
+    CREATE TABLE todo (path PRIMARY KEY, why, is_refused, donor, sha256) WITHOUT ROWID;
     CREATE TABLE donor (path PRIMARY KEY, size, sha256) WITHOUT ROWID;  -- sound rows whose content has left their path
     CREATE INDEX donated_content ON donor (sha256);
+    CREATE TABLE decided (key PRIMARY KEY, size) WITHOUT ROWID;  -- hashes and paths that decisions are about
+    CREATE TABLE unapplied (path PRIMARY KEY) WITHOUT ROWID;
     CREATE TABLE excluded (path PRIMARY KEY) WITHOUT ROWID;
 """
 # What is not published goes before what only an upgrade or a setting redoes.
-_ORDER = """CASE why WHEN 'refused' THEN 0 WHEN 'failed' THEN 2
+_ORDER = """CASE why WHEN 'refused' THEN 0 WHEN 'decided' THEN 0 WHEN 'failed' THEN 2
     ELSE iif(why IN ('new', 'changed', 'renamed', 'copy_missing', 'unreadable'), 1, 3) END, is_refused DESC, path"""
 _TO_DO = "FROM todo CROSS JOIN source USING (path)"
 _TO_OPEN = f"{_TO_DO} WHERE verdict IS NULL AND donor IS NULL"
@@ -52,14 +56,18 @@ class Rename(NamedTuple):
 class Plan:
     """Making one changes nothing in DEST."""
 
-    def __init__(self, source: Source, dest: Storage, recipe: Recipe, prune: bool = False) -> None:
-        self.inventory = inventory = Inventory(source, dest)
+    def __init__(
+        self, source: Source, dest: Storage, recipe: Recipe, prune: bool = False, only_decided: bool = False
+    ) -> None:
+        self.inventory = inventory = Inventory(source, dest, is_listed=not only_decided)
         self._db, self._count, self._prune = inventory.db, inventory.count, prune
         self._db.executescript(_TABLES)
         self.refused, self.recipes = RefusedContent(inventory), Recipes(dest)
-        if source.keys:  # a list of tonight's new photos does not name the refused ones
-            unnamed = self._db.execute("SELECT path FROM doubted WHERE path NOT IN (SELECT path FROM source)")
-            inventory.add_sources([path for (path,) in unnamed])
+        self.decisions = Decisions(dest)
+        self._find_unapplied()
+        if source.keys or only_decided:  # a list of tonight's new photos does not name these
+            due = "SELECT path FROM unapplied" + ("" if only_decided else " UNION SELECT path FROM doubted")
+            inventory.add_sources([path for (path,) in self._db.execute(f"{due} EXCEPT SELECT path FROM source")])
         inventory.compare()
         if source.exclude:
             paths = self._db.execute("SELECT path FROM row")
@@ -109,12 +117,12 @@ class Plan:
 
     def entries(self) -> Iterator[Entry]:
         """The files to open, the most urgent first."""
-        query = f"SELECT path, size, version, is_refused {_TO_OPEN} ORDER BY {_ORDER}"
-        return (
-            Entry(path, size, version, None, bool(refused)) for path, size, version, refused in self._db.execute(query)
-        )
+        query = f"SELECT path, size, version, is_refused, sha256 {_TO_OPEN} ORDER BY {_ORDER}"
+        for path, size, version, is_refused, sha256 in self._db.execute(query):
+            instructions = self.decisions.of(path, sha256).instructions if sha256 else None
+            yield Entry(path, size, version, None, bool(is_refused), (sha256, instructions) if instructions else None)
 
-    def decided(self) -> Iterator[Entry]:
+    def listed(self) -> Iterator[Entry]:
         """The files that the listing alone decides."""
         query = f"SELECT path, size, version, verdict {_TO_DO} WHERE verdict NOTNULL ORDER BY path"
         return (
@@ -148,12 +156,12 @@ class Plan:
             WHERE wanted AND output NOTNULL AND path NOT IN same"""
         return self._db.execute(query).fetchone()[0]
 
-    def touched(self) -> Iterator[tuple[str, dict[str, str]]]:
+    def touched(self) -> Iterator[tuple[str, dict[str, Row]]]:
         """By part, the new versions of files whose content turned out to be the same."""
         query = """SELECT part, path, version FROM hashed CROSS JOIN row USING (path) CROSS JOIN source USING (path)
             WHERE path IN same AND path NOT IN (SELECT path FROM todo) ORDER BY part"""
         for part, rows in groupby(self._db.execute(query), lambda row: row[0]):
-            yield part, {path: version for _, path, version in rows}
+            yield part, {path: {"source_version": version} for _, path, version in rows}
 
     def strays(self) -> Iterator[str]:
         """Files among the outputs that no row vouches for."""
@@ -189,13 +197,32 @@ class Plan:
         count, example = self._db.execute(f"SELECT count(*), min(path) {rows}").fetchone()
         return Some(count=count, example=example)
 
+    def _find_unapplied(self) -> None:
+        decisions = self.decisions
+        if not decisions.all:
+            return
+        self.inventory.insert(
+            "decided", ((one.source_sha256, one.source_bytes) for one in decisions.all if one.source_sha256)
+        )
+        self.inventory.insert("decided", ((path, None) for path in decisions.paths))
+
+        def is_unapplied(path: str, sha256: str, status: str, changes: str) -> bool:
+            in_force = decisions.of(path, sha256)
+            is_due = status == "withheld" or not in_force.is_applied(changes.split("\n"))
+            return is_due and not in_force.is_withheld and status not in UNDECIDABLE
+
+        query = "SELECT path, source_sha256, status, changes FROM row WHERE source_sha256 IN ({0}) OR path IN ({0})"
+        rows = self._db.execute(query.format("SELECT key FROM decided"))
+        self.inventory.insert("unapplied", (row[:1] for row in rows if is_unapplied(*row)))
+
     def _find_work(self, key: str) -> None:
         self._db.execute(
-            f"""INSERT INTO todo SELECT path, why, FALSE, NULL FROM (SELECT path, CASE
+            f"""INSERT INTO todo SELECT path, why, FALSE, NULL, NULL FROM (SELECT path, CASE
                 WHEN unlisted THEN 'unreadable'
                 WHEN status IS NULL THEN 'new'
                 WHEN path NOT IN same THEN 'changed'
                 WHEN path IN doubted THEN 'refused'
+                WHEN path IN unapplied THEN 'decided'
                 WHEN status = 'failed' THEN 'failed'
                 WHEN output NOTNULL AND NOT {INTACT} THEN 'copy_missing'
                 ELSE {OUTDATED} END AS why
@@ -204,23 +231,24 @@ class Plan:
         )
 
     def _find_known_content(self, key: str) -> None:
-        """Tells refused and renamed photos by their content. Only files of a size that fits are read for it."""
+        """Tells refused, decided and renamed photos by their content. Only files of a fitting size are read."""
         self._db.execute(
             f"""INSERT INTO donor SELECT path, source_bytes, source_sha256
             FROM (SELECT path FROM gone UNION ALL SELECT path FROM todo WHERE why = 'changed') JOIN row USING (path)
-            WHERE status IN ('protected', 'weak', 'no_face') AND (output IS NULL OR {INTACT})
-            AND path NOT IN doubted AND {OUTDATED} IS NULL""",
+            WHERE status IN ('protected', 'weak', 'no_face', 'released') AND (output IS NULL OR {INTACT})
+            AND path NOT IN doubted AND path NOT IN unapplied AND {OUTDATED} IS NULL""",
             [key],
         )
-        if not self._count("FROM donor") + self._count("FROM refusal"):
+        if not self._count("FROM donor") + self._count("FROM refusal") + len(self.decisions.all):
             return
         known = "SELECT source_sha256 FROM same JOIN row USING (path) WHERE path = todo.path"
-        sizes = "SELECT size FROM donor UNION SELECT source_bytes FROM refusal"
+        hashed = "SELECT sha256 FROM hashed WHERE path = todo.path"
+        sizes = "SELECT size FROM donor UNION SELECT source_bytes FROM refusal UNION SELECT size FROM decided"
         self.inventory.hash(f"{_TO_DO} WHERE size IN ({sizes}) AND ({known}) IS NULL")
-        content = f"coalesce((SELECT sha256 FROM hashed WHERE path = todo.path), ({known}))"
-        self._db.execute(f"UPDATE todo SET is_refused = TRUE WHERE {content} IN (SELECT source_sha256 FROM refusal)")
-        self._db.execute(
-            f"""UPDATE todo SET donor = (SELECT min(path) FROM donor WHERE sha256 = {content})
-            WHERE why IN ('new', 'changed', 'failed')"""
+        self._db.execute(f"UPDATE todo SET sha256 = coalesce(({hashed}), ({known}))")
+        self._db.execute("UPDATE todo SET is_refused = TRUE WHERE sha256 IN (SELECT source_sha256 FROM refusal)")
+        self._db.execute(  # not to a name that a decision is about, which may have lapsed
+            """UPDATE todo SET donor = (SELECT min(path) FROM donor WHERE sha256 = todo.sha256)
+            WHERE why IN ('new', 'changed', 'failed') AND path NOT IN (SELECT key FROM decided)"""
         )
         self._db.execute("UPDATE todo SET why = 'renamed' WHERE donor NOTNULL")

@@ -1,7 +1,7 @@
 """The refusals that hold for a run: those on file, and those that the queue adds."""
 
 from agefm.infra.dest import layout
-from agefm.infra.dest.plan.inventory import Inventory
+from agefm.infra.dest.plan.inventory import IS_SECOND_TRY, Inventory
 from agefm.infra.dest.refusals import PASSED_BY, Refusal
 from agefm.infra.dest.retry_queue import enqueue, once_queued, queued
 from agefm.infra.storage.parquet import parquet_files, read_table, write_rows
@@ -24,15 +24,15 @@ class RefusedContent:
         waiting = [*(one for some in self._queue.values() for one in some), *(() if self._files else once_queued(dest))]
         self._new = list(map(self._with_content, dict.fromkeys(waiting)))
         inventory.insert("refusal", (refusal for refusal in self._new if refusal.source_sha256))
-        unexplained = """SELECT path, source_sha256, source_bytes FROM row WHERE second_try NOTNULL
+        unexplained = f"""SELECT path, source_sha256, source_bytes FROM row WHERE {IS_SECOND_TRY}
             AND source_sha256 NOT IN (SELECT source_sha256 FROM refusal)"""
         inventory.insert("refusal", nameless := [Refusal(*row) for row in db.execute(unexplained)])
         self._new += nameless
         if inventory.count("FROM refusal"):
             db.execute(
-                """INSERT OR IGNORE INTO doubted SELECT row.path FROM row CROSS JOIN refusal USING (source_sha256)
-                WHERE output GLOB ? AND (second_try IS NULL OR row.output_sha256 = refusal.output_sha256
-                    OR NOT instr(second_try, char(10) || ? || recogniser || char(10)))""",
+                f"""INSERT OR IGNORE INTO doubted SELECT row.path FROM row CROSS JOIN refusal USING (source_sha256)
+                WHERE output GLOB ? AND (NOT {IS_SECOND_TRY} OR row.output_sha256 = refusal.output_sha256
+                    OR NOT instr(changes, char(10) || ? || recogniser || char(10)))""",
                 [f"{layout.PHOTOS}*", PASSED_BY],
             )
 

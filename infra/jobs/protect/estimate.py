@@ -36,7 +36,10 @@ def estimate(source: str, dest: str, settings: Settings, show: Callable[[str, st
     except ModelError:  # taken to be the published files
         expected = {file.name: file.sha256 or "" for file in files_for(request.settings.options)}
         recipe, has_models = Recipe.of(request.settings, request.target, expected), False
-    with as_usage_error(), closing(Plan(request.source, request.dest.storage, recipe, settings.prune)) as plan:
+    with (
+        as_usage_error(),
+        closing(Plan(request.source, request.dest.storage, recipe, settings.prune, settings.decided)) as plan,
+    ):
         if show:
             for why, path in plan.listing():
                 show(why, path)

@@ -146,7 +146,7 @@ class _Archive:
             if row["facepp_against"] == "target" and row["facepp_confidence"] is not None:
                 figures[row["path"]].append(row["facepp_confidence"])
         if figures:
-            self._manifest.set_values(part, "facepp_confidence", {path: fmean(own) for path, own in figures.items()})
+            self._manifest.update(part, {path: {"facepp_confidence": fmean(own)} for path, own in figures.items()})
 
 
 def _box(face: Row) -> Box:

@@ -1,6 +1,6 @@
 """A request to protect, checked before any work starts."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 
@@ -51,8 +51,13 @@ class ProtectRequest:
     def recipe(self) -> Recipe:
         return Recipe.of(self.settings, self.target, self.models)
 
+    @property
+    def exclusions(self) -> Sequence[str]:
+        """For DEST to remember. A run that only applies decisions lists nothing, and keeps the last ones."""
+        return self._last.get("exclude", ()) if self.settings.decided else self.settings.exclude
+
     def described(self, plan: Plan) -> PlanSummary:
-        forgotten = [pattern for pattern in self._last.get("exclude", ()) if pattern not in self.settings.exclude]
+        forgotten = [pattern for pattern in self._last.get("exclude", ()) if pattern not in self.exclusions]
         return plan.summary().model_copy(update={"remembered": self._remembered, "forgotten": forgotten})
 
     @contextmanager

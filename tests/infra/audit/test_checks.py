@@ -65,6 +65,14 @@ def setting(**values):
 
 # The check, words of its finding, and the damage.
 DAMAGE = [
+    (
+        "decisions",
+        "view.png: It is released",
+        lambda r: (
+            r.edit("photos", {"path": "view.png"}, "second", status="released")
+            or r.drop("faces", {"path": "view.png"}, "second")
+        ),
+    ),
     ("schema", "first.parquet is damaged", lambda r: r.storage.write(FIRST_PHOTOS, r.storage.read(FIRST_PHOTOS)[:-9])),
     ("schema", "is damaged", lambda r: r.storage.write("manifest/scores/first.parquet", b"")),
     ("schema", "has x (int64) where", lambda r: retype(r, lambda rows: pa.table({"x": [1]}))),

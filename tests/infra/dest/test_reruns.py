@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+from collections import Counter
 
 import pytest
 
@@ -70,7 +71,7 @@ def test_a_wholly_unreadable_shard_stops_the_run_but_not_every_run(tmp_path, mon
     monkeypatch.setattr("agefm.infra.storage.local.LocalStorage.read", denied)
     with pytest.raises(RunStopped, match=r"None of 2 photos in a row can be read, such as a\.jpg"):
         night(tmp_path)
-    assert night(tmp_path).summary.statuses == {"protected": 2, "weak": 0, "no_face": 0, "skipped": 0, "failed": 2}
+    assert +Counter(night(tmp_path).summary.statuses) == {"protected": 2, "failed": 2}
 
 
 def test_a_folder_of_copies_that_cannot_be_listed_stops_the_run(tmp_path, monkeypatch):
@@ -132,8 +133,8 @@ def test_a_setting_redoes_only_what_it_can_change(tmp_path, dest, settings, redo
         [
             ({"max_side": 2000}, set()),
             ({"max_side": 1600}, {"big.png", "weak big.jpg"}),
-            ({"max_side": 99}, {"a.jpg", "big.png", "titled.heic", "weak big.jpg"}),
-            ({"max_side": 100}, {"a.jpg", "big.png", "titled.heic", "weak big.jpg"}),
+            ({"max_side": 199}, {"a.jpg", "big.png", "titled.heic", "weak big.jpg"}),
+            ({"max_side": 200}, {"a.jpg", "big.png", "titled.heic", "weak big.jpg"}),
             ({"reset": True}, {"big.png", "weak big.jpg"}),
         ],
         [
@@ -256,7 +257,7 @@ def test_a_call_that_is_refused_changes_nothing_that_dest_remembers(tmp_path, de
 def test_a_run_on_some_files_records_the_whole_archives_counts(tmp_path, dest):
     whole = night(tmp_path).summary.statuses
     some = night(tmp_path, include="a.jpg").summary
-    assert some.statuses == whole == {"protected": 2, "weak": 1, "no_face": 1, "skipped": 1, "failed": 0}
+    assert +Counter(some.statuses) == +Counter(whole) == {"protected": 2, "weak": 1, "no_face": 1, "skipped": 1}
     assert summary_text(some).startswith("1 file in")
     assert "In all of DEST: 2 protected, 1 weak" in summary_text(some)
 
