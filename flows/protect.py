@@ -94,6 +94,7 @@ def _new_summary(request: ProtectRequest) -> Summary:
         source=names.escape(request.source.uri),
         dest=names.escape(request.dest.uri),
         **request.settings.model_dump(include={"pack", "keep_faceless", "on_weak"}),
+        has_target=bool(request.settings.target),
         roles=pack_for(request.settings.options).roles,
         started_at=now,
         deadline=request.settings.deadline_after(due),

@@ -7,13 +7,15 @@ default Prefect stores no address.
 import os
 from typing import Any
 
-from prefect import flow
+from prefect import flow, get_run_logger
 
 from agefm.flows.audit import audit_flow
 from agefm.flows.nightly import nightly_flow
 from agefm.flows.protect import protect_flow
 from agefm.flows.text.summary import summary_text
-from agefm.schemas.audit import Audit, Floors
+from agefm.infra.report.page import write_report
+from agefm.infra.storage import names
+from agefm.schemas.audit import Audit, AuditFailed, Floors
 from agefm.schemas.errors import RunStopped
 from agefm.schemas.nightly import Night, NightlySettings
 from agefm.schemas.settings import Settings
@@ -41,8 +43,19 @@ def evaluation(dest: str | None = None, settings: dict[str, Any] | None = None) 
 
 @flow(name=audit_flow.name, persist_result=False)
 def audit(dest: str | None = None, floors: Floors | None = None) -> Audit:
-    """Checks the manifest against itself, the files and the floors. Fails if any check does."""
-    return audit_flow.fn(dest or _address("DEST"), **(floors or Floors()).model_dump())
+    """Checks the manifest against itself, the files and the floors, and writes the report. Fails if any check does."""
+    dest = dest or _address("DEST")
+    try:
+        result = audit_flow.fn(dest, **(floors or Floors()).model_dump())
+    except AuditFailed:
+        _report(dest)  # or yesterday's page would go on saying that all is well
+        raise
+    _report(dest)
+    return result
+
+
+def _report(dest: str) -> None:
+    get_run_logger().info("The report: %s", names.escape(write_report(names.unescape(dest))))
 
 
 def _address(name: str) -> str:

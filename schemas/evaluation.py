@@ -6,6 +6,7 @@ from pydantic import BaseModel, Field, NonNegativeInt
 from agefm.schemas.facepp import FaceppSummary
 from agefm.schemas.manifest import versioned
 from agefm.schemas.settings import Settings
+from agefm_core.evaluation.tables import Table
 from agefm_core.models.specs import Protocol
 from agefm_core.options import MethodName, Strength
 
@@ -26,7 +27,10 @@ class EvaluationSettings(Settings):
 
 
 class Report(BaseModel):
-    text: str
+    text: str  # Markdown, of the next three
+    heading: str
+    tables: list[Table]
+    notes: list[str]
     dest: str
     failed: int  # files that could not be protected or read
     facepp: FaceppSummary | None = None

@@ -74,6 +74,7 @@ class Fid(BaseModel):
     value: float | None = None
     faces: int = 0
     reason: str | None = None  # why there is no value
+    failed: bool = False  # it was due, and went wrong
 
 
 class Heartbeat(BaseModel):
@@ -96,6 +97,7 @@ class Summary(BaseModel):
     roles: dict[str, Role] = {}  # by recogniser, as the settings have made the pack; empty in older records
     keep_faceless: bool
     on_weak: OnWeak
+    has_target: bool = False  # of the user's choice, and no decoy
     started_at: datetime
     seconds: float = 0
     deadline: datetime | None = None

@@ -20,6 +20,7 @@ _DECIMALS = {"psnr": 1, "ssim": 3, "ssim_p5": 3, "fid": 2, "kid": 4, "fd_dinov2"
 _SCOPES = {"all": "all saved files", "released": "released files only"}
 _FACEPP = {"facepp_clean_target": "Clean to target", "facepp_target": "To target", "facepp_original": "To original"}
 _NONE = "-"
+_LABELS = ("Method", "Held out", "Group", "People", "n")
 
 
 class Table(NamedTuple):
@@ -27,10 +28,18 @@ class Table(NamedTuple):
     header: list[str]
     rows: list[list[str]]
 
+    @property
+    def has_figures(self) -> bool:
+        """Beyond the columns that only say who was measured."""
+        cells = (cell for row in self.rows for name, cell in zip(self.header, row, strict=True) if name not in _LABELS)
+        return any(cell != "0" and any(map(str.isdigit, cell)) for cell in cells)
+
+    def columns(self) -> list[tuple[str, ...]]:
+        """Each under its heading. Those without any figure are left out."""
+        return [column for column in zip(self.header, *self.rows, strict=True) if set(column[1:]) != {_NONE}]
+
     def markdown(self, padded: bool) -> str:
-        """Columns without any figure are left out."""
-        columns = [column for column in zip(self.header, *self.rows, strict=True) if set(column[1:]) != {_NONE}]
-        columns = [(column[0], "---", *(cell.replace("|", "\\|") for cell in column[1:])) for column in columns]
+        columns = [(column[0], "---", *(cell.replace("|", "\\|") for cell in column[1:])) for column in self.columns()]
         cells = [[cell.ljust(max(map(len, column)) * padded) for cell in column] for column in columns]
         return "\n".join([f"**{self.title}**", "", *(f"| {' | '.join(row)} |" for row in zip(*cells, strict=True))])
 
@@ -52,7 +61,7 @@ class Tables:
         tables = [self._asr(), self._look()]
         for scope in _SCOPES:
             tables += [self._matches(scope), self._survival(scope)]
-        return (table for table in (*tables, self._groups(), self._facepp(), self._white_box()) if table.rows)
+        return (table for table in (*tables, self._groups(), self._facepp(), self._white_box()) if table.has_figures)
 
     def _asr(self) -> Table:
         rows = []

@@ -1,6 +1,6 @@
 from typing import Annotated, Any
 
-from typer import Argument, Exit, Option, echo
+from typer import Argument, Exit, Option
 
 from agefm.flows.cli import flags
 
@@ -52,11 +52,14 @@ def evaluate(
     lists = {"methods": _lower(method), "strengths": _lower(strength), "hold_out": _lower(hold_out)}
     others = {"protocol": protocol and protocol.lower(), "attributes": flags.parse_attributes(attribute)}
     settings = flags.settings_from(EvaluationSettings, locals(), method=None, strength=None, **lists, **others)
+    from rich.console import Console
+
     from agefm.flows.launch import launch
+    from agefm.flows.text.evaluation import print_evaluation
     from agefm.infra.jobs.evaluate.request import EvaluationRequest
 
     report = launch("agefm.flows.evaluate:evaluate_flow", EvaluationRequest, [dataset, dest], settings)
-    echo(f"{report.text}\n\nThese tables, their rows and a contact sheet are in {report.dest}")
+    print_evaluation(report, Console())
     if report.failed or (report.facepp and not report.facepp.ok):
         raise Exit(1)
 

@@ -102,10 +102,10 @@ def _checks(summary: Summary) -> Iterator[str]:
             "held-out model, so there is no black-box figure. Use the whole standard pack for real photos."
         )
     for name, counts in summary.held_out.items():
-        yield f"Black-box figures (held-out {name}, {many(counts.faces, 'face')} of this run): {_shares(counts)}."
+        yield from _held_out(name, counts, summary.has_target)
     if summary.fid.value is not None:
         yield f"FID: {summary.fid.value:.1f} on {summary.fid.faces:,} faces."
-    elif summary.processed:
+    elif summary.fid.failed:
         yield f"No FID: {summary.fid.reason}."
     if summary.facepp:
         yield from summary.facepp.lines
@@ -113,12 +113,12 @@ def _checks(summary: Summary) -> Iterator[str]:
         yield from closing_lines(summary.checked)
 
 
-def _shares(counts: HeldOut) -> str:
-    text = f"{counts.match_original / counts.faces:.0%} still match the original"
-    if total := counts.faces_with_target:
+def _held_out(name: str, counts: HeldOut, has_target: bool) -> Iterator[str]:
+    matched = f"{counts.match_original:,} of this run's {many(counts.faces, 'changed face')}"
+    yield f"The independent recogniser {name} still matches {matched} to the original."
+    if has_target and (total := counts.faces_with_target):  # to resemble a decoy is only a means
         after, before = counts.match_target / total, counts.clean_match_target / total
-        text += f"; {after:.0%} match the target or decoy (ASR; {before:.0%} before)"
-    return text
+        yield f"It takes {after:.0%} of them for the target (ASR), against {before:.0%} before."
 
 
 def _places(summary: Summary) -> Iterator[str]:

@@ -146,6 +146,9 @@ def test_a_night_that_needs_attention_is_a_failed_run(servers, tmp_path, monkeyp
     assert protection(deadline="1s").is_failed()
     assert "late.jpg" not in consistent(dest)
 
+    assert scheduled.audit().ok
+    assert "Do not publish" not in (dest / "report.html").read_text()
     write(dest, {"photos/stranger.jpg": b"unchecked"})
     with pytest.raises(AuditFailed, match=r"stranger\.jpg"):
         scheduled.audit()
+    assert "Do not publish" in (dest / "report.html").read_text()

@@ -12,7 +12,7 @@ from agefm.infra.jobs.protect.fid import FidSample, measure_fid
 from agefm.infra.jobs.protect.request import ProtectRequest
 from agefm.schemas.outcome import Entry, Outcome
 from agefm.schemas.settings import Settings
-from agefm.schemas.summary import Summary
+from agefm.schemas.summary import Fid, Summary
 from agefm_core.metrics.distribution import Moments
 from agefm_core.results import FaceResult, PhotoResult, Score
 
@@ -32,9 +32,11 @@ def test_black_box_figures_come_from_held_out_models_and_released_faces_alone():
         summary.add(outcome("protected", similarity))
     summary.add(outcome("weak", 0.9, "\x1b[2J.jpg"))
     text = summary_text(summary)
-    assert "(held-out xxs, 4 faces of this run): 25% still match the original; 75% match the target" in text
+    assert "xxs still matches 1 of this run's 4 changed faces to the original." in text
     assert "--on-weak cover" in text
-    assert not any(word in text for word in ("facenet", "\x1b", "No independent"))
+    assert not any(word in text for word in ("facenet", "\x1b", "No independent", "ASR", "FID"))
+    summary.has_target, summary.fid = True, Fid(reason="Inception failed", failed=True)
+    assert "75% of them for the target (ASR), against 0% before.\nNo FID: Inception failed." in summary_text(summary)
 
 
 def test_file_names_stay_text_in_the_artifact():

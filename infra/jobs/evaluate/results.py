@@ -36,16 +36,21 @@ def write_results(request: EvaluationRequest, stores: list[RunStore], facepp: Co
     else:
         dest.delete("facepp.parquet")
     notes = [*_notes(request, faces, summary), *(_facepp_notes(request, facepp) if facepp else ())]
+    heading, tables = _heading(request, faces[stores[0].run]), list(Tables(summary))
 
     def page(padded: bool) -> str:
-        tables = (table.markdown(padded) for table in Tables(summary))
-        parts = [_heading(request, faces[stores[0].run]), *tables, "\n".join(notes)]
-        return "\n\n".join(parts)
+        return "\n\n".join([heading, *(table.markdown(padded) for table in tables), "\n".join(notes)])
 
     dest.write("results.md", f"{page(padded=False)}\n".encode())
     failed = sum(face["status"] == "failed" for face in everyone)
     return Report(
-        text=page(padded=True), dest=names.escape(dest.uri), failed=failed, facepp=facepp.summary if facepp else None
+        text=page(padded=True),
+        heading=heading,
+        tables=tables,
+        notes=notes,
+        dest=names.escape(dest.uri),
+        failed=failed,
+        facepp=facepp.summary if facepp else None,
     )
 
 

@@ -23,6 +23,7 @@ class FidSample:
         self.stride = max(1, math.ceil(photos / _PHOTOS_SAMPLED))
         self.moments: tuple[Moments, Moments] | None = None
         self.obstacle: str | None = None
+        self.has_failed = False
         self._adding = threading.Lock()
         try:
             locate(FID_INCEPTION)
@@ -46,7 +47,7 @@ def fid_features(shard: ShardHandle, sample: FidSample) -> None:
         features = shard.call("fid", ShardActor.inception_features)
     except (WorkerFailed, ModelError) as error:  # the shard is committed, and protection goes on
         if not shard.worker.is_dismissed:  # by the deadline, or with its node
-            sample.obstacle = f"Inception failed ({error})"
+            sample.obstacle, sample.has_failed = f"Inception failed ({error})", True
             shard.worker.restart()
         return
     if features:
@@ -56,5 +57,6 @@ def fid_features(shard: ShardHandle, sample: FidSample) -> None:
 def measure_fid(sample: FidSample) -> Fid:
     faces = sample.moments[0].count if sample.moments else 0
     if sample.obstacle or not sample.moments or faces < FEWEST_FACES:
-        return Fid(faces=faces, reason=sample.obstacle or f"too few faces: {faces} of the {FEWEST_FACES} it takes")
+        reason = sample.obstacle or f"too few faces: {faces} of the {FEWEST_FACES} it takes"
+        return Fid(faces=faces, reason=reason, failed=sample.has_failed)
     return Fid(value=frechet_distance(*sample.moments), faces=faces)
