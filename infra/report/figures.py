@@ -56,9 +56,9 @@ class RecogniserFigures:
 class ManifestFigures:
     def __init__(self) -> None:
         self.statuses: Counter[str] = Counter()
-        self.faces: Counter[str] = Counter()  # in protected photos
+        self.faces: Counter[str] = Counter()  # in published photos
         self.causes: dict[tuple[str, str], dict[str, Any]] = {}  # a count and an example, by status and cause
-        self.copied_faceless = 0
+        self.published: Counter[str] = Counter()  # the photos that have a copy in photos/, by status
         self.recognisers: dict[tuple[str, str], RecogniserFigures] = {}  # by role and name
         self.facepp: dict[str, Spread] = {}  # by what the face was compared with
         self.ssim, self.psnr = Spread(0, 1, 200), Spread(0, 100, 200)
@@ -66,8 +66,8 @@ class ManifestFigures:
     def add(self, batch: ManifestBatch) -> None:
         photos, faces, scores = batch.photos, batch.faces, batch.scores
         self._add_causes(photos)
-        self.copied_faceless += int((photos.is_("status", "no_face") & photos.has("output_path")).sum())
-        shown = batch.photo_of_face.down(photos.is_("status", "protected"))
+        self.published.update(photos["status"][photos.has("output_path")].tolist())
+        shown = batch.photo_of_face.down(photos.has("output_path"))
         self.faces.update(faces["status"][shown].tolist())
         self.ssim.add(faces["ssim"][batch.released_faces])
         self.psnr.add(faces["psnr"][batch.released_faces])
@@ -81,6 +81,12 @@ class ManifestFigures:
         for against in scores.values("facepp_against", answered):
             confidences = scores["facepp_confidence"][answered & scores.is_("facepp_against", against)]
             self.facepp.setdefault(against, Spread(0, 100)).add(confidences)
+
+    @property
+    def independent(self) -> list[tuple[str, RecogniserFigures]]:
+        """The held-out recognisers, from the one that matches the largest share."""
+        found = [(name, seen) for (role, name), seen in self.recognisers.items() if role == "held_out" and seen.original.total]
+        return sorted(found, key=lambda each: -each[1].matched["original"] / each[1].original.total)
 
     def _add_causes(self, photos: Rows) -> None:
         wanted = [([], "count_all"), ("path", "first"), ("reason", "first")]

@@ -30,6 +30,7 @@ class DestRecords:
         self.nights = self._rows(
             parquet_files(storage, layout.NIGHTLY_HISTORY)[-MOST_NIGHTS:], nightly.HISTORY
         ).to_pylist()
+        self.last_night = [row for row in self.nights if row["night"] == self.nights[-1]["night"]]
         self.audit = self._last_audit()
 
     def _stages(self, runs: dict[str, Summary]) -> tuple[Summary | None, list[dict[str, Any]]]:

@@ -19,6 +19,7 @@ from agefm.infra.report.figures import ManifestFigures
 from agefm.infra.report.history import DestRecords
 from agefm.infra.report.pictures import add_pictures
 from agefm.infra.report.sample import Sample
+from agefm.infra.report.settings import UsedSettings, is_restricted
 from agefm.infra.storage import names, open_storage
 from agefm.infra.storage.base import Storage
 from agefm_core.errors import UsageError
@@ -45,11 +46,13 @@ def _place(result: Storage, output: str) -> tuple[Storage, str]:
 def _page(result: Destination, show_originals: bool) -> str:
     storage, figures, sample = result.storage, ManifestFigures(), Sample()
     recipes, damaged, doubted = Recipes(storage), [], 0
+    settings = UsedSettings(recipes)
     for batch, faults in batches(storage, list_parts(storage)[0]):
         paths = {finding.path for finding in check_rows(batch, recipes)}
         damaged += [fault for part in faults.values() for fault in part]
         doubted += len(paths)
         figures.add(batch)
+        settings.add(batch.photos)
         sample.add(batch, paths)
     source = open_storage(result.last_source) if show_originals and result.last_source else None
     add_pictures(chain(*sample.groups.values()), storage, source)
@@ -62,6 +65,7 @@ def _page(result: Destination, show_originals: bool) -> str:
             now=datetime.now(UTC),
             show_originals=show_originals,
             figures=figures,
+            settings=settings,
             sample=sample.groups,
             history=history,
             trends=_trends(history),
@@ -96,6 +100,7 @@ def _template_environment() -> Environment:
         loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
     environment.filters |= {"text": _text, "n": "{:,.0f}".format, "share": _share, "fixed": _fixed}
+    environment.tests["restricted"] = is_restricted
     environment.globals |= {"histogram": charts.histogram, "trend": charts.trend}
     return environment
 

@@ -50,7 +50,7 @@ def test_the_figures_are_the_manifests_and_only_released_copies_are_pictured(roo
     page = page_of(result)
     assert pictures(page) == RELEASED
     for expected in (
-        "4 of 8 files are protected",
+        "5 of 8 files have a copy",
         "Held back 1 ",
         "1 copied on request",
         "1 Failed corrupt bad.png The file is damaged.",
@@ -100,7 +100,7 @@ def test_the_page_warns_of_a_failed_audit_and_of_damage(result):
     result.drop("scores", {"path": "a.png", "recogniser": "dlib"})
     audit(result.dest)
     text = words(page_of(result))
-    for expected in ("3 of 4 files", "second.parquet is damaged", "1 photo do not hold", "failed. Schema: 1 finding"):
+    for expected in ("Do not publish yet", "3 of 4 files", "second.parquet is damaged", "1 photo do not hold", "failed. Schema: 1 finding"):
         assert expected in text
     assert "Left out as unreadable: 1 record" in text
 
