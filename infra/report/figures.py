@@ -85,7 +85,11 @@ class ManifestFigures:
     @property
     def independent(self) -> list[tuple[str, RecogniserFigures]]:
         """The held-out recognisers, from the one that matches the largest share."""
-        found = [(name, seen) for (role, name), seen in self.recognisers.items() if role == "held_out" and seen.original.total]
+        found = [
+            (name, seen)
+            for (role, name), seen in self.recognisers.items()
+            if role == "held_out" and seen.original.total
+        ]
         return sorted(found, key=lambda each: -each[1].matched["original"] / each[1].original.total)
 
     def _add_causes(self, photos: Rows) -> None:

@@ -15,6 +15,7 @@ from agefm.infra.dest.reader import batches, list_parts, open_result, storage_fo
 from agefm.infra.dest.recipes import Recipes
 from agefm.infra.jobs.nightly.history import series_of
 from agefm.infra.report import charts
+from agefm.infra.report.decided import Decided
 from agefm.infra.report.figures import ManifestFigures
 from agefm.infra.report.history import DestRecords
 from agefm.infra.report.pictures import add_pictures
@@ -45,10 +46,10 @@ def _place(result: Storage, output: str) -> tuple[Storage, str]:
 
 def _page(result: Destination, show_originals: bool) -> str:
     storage, figures, sample = result.storage, ManifestFigures(), Sample()
-    recipes, damaged, doubted = Recipes(storage), [], 0
-    settings = UsedSettings(recipes)
+    recipes, decided = Recipes(storage), Decided(storage)
+    settings, damaged, doubted = UsedSettings(recipes), list(decided.faults), 0
     for batch, faults in batches(storage, list_parts(storage)[0]):
-        paths = {finding.path for finding in check_rows(batch, recipes)}
+        paths = {finding.path for finding in check_rows(batch, recipes)} | decided.add(batch)
         damaged += [fault for part in faults.values() for fault in part]
         doubted += len(paths)
         figures.add(batch)
@@ -66,6 +67,7 @@ def _page(result: Destination, show_originals: bool) -> str:
             show_originals=show_originals,
             figures=figures,
             settings=settings,
+            decided=decided,
             sample=sample.groups,
             history=history,
             trends=_trends(history),

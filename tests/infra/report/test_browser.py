@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+import agefm
 from agefm.infra.audit.full import audit
 from agefm.infra.jobs.nightly.history import NightlyHistory
 from agefm.infra.report.page import write_report
@@ -35,6 +36,7 @@ def address(tmp_path_factory):
     odd = {name: protected(face(held_out=0.9)) for name in NAMES}
     odd |= {"photo\u202egnp.exe\n": PhotoResult("failed", NAMES[0], NAMES[1])}
     result = Result(tmp_path_factory.mktemp("<b>")).run({"first": FIRST, "second": SECOND}).run({"odd": odd})
+    agefm.decide(result.dest, NAMES[3], "withhold", note=NAMES[3] + NAMES[0], by=NAMES[1] + NAMES[3])
     add_nights(result, [20, 25, 18, 150])
     result.storage.write(f"photos/{NAMES[1]}.stray", b"x")
     audit(result.dest)

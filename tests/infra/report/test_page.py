@@ -100,7 +100,13 @@ def test_the_page_warns_of_a_failed_audit_and_of_damage(result):
     result.drop("scores", {"path": "a.png", "recogniser": "dlib"})
     audit(result.dest)
     text = words(page_of(result))
-    for expected in ("Do not publish yet", "3 of 4 files", "second.parquet is damaged", "1 photo do not hold", "failed. Schema: 1 finding"):
+    for expected in (
+        "Do not publish yet",
+        "3 of 4 files",
+        "second.parquet is damaged",
+        "1 photo do not hold",
+        "failed. Schema: 1 finding",
+    ):
         assert expected in text
     assert "Left out as unreadable: 1 record" in text
 
