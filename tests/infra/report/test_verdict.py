@@ -46,7 +46,9 @@ def test_the_headline_takes_the_worst_independent_recogniser(tmp_path):
     second = replace(one.scores[-1], recogniser="other", original_similarity=0.9)
     photos = {"a.png": protected(replace(one, scores=(*one.scores, second)), one)}
     result = Result(tmp_path).run({"first": photos})
-    assert "still matches 1 of 1 changed face (100%)" in parts(result.dest)["headline"]
+    said = parts(result.dest)
+    assert "still matches 1 of 1 changed face (100%)" in said["headline"]
+    assert "leaves out the 1 other face in the copies. Among them are changed faces" in said["meaning"]
 
 
 def test_it_does_not_claim_a_check_or_an_error_rate_that_there_was_not(tmp_path):
