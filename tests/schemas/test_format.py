@@ -39,7 +39,7 @@ def test_a_result_of_version_1_passes_its_audit_and_can_be_drawn(tmp_path):
     record = audit(dest, Floors(min_release_rate=0.66, max_held_out_match=0, min_ssim=0.8))
     assert (record.failed, record.photos) == ([], 5)
     page = Path(write_report(dest)).read_text()
-    assert "2 of 5 files are protected" in page
+    assert "2 of 5 files have a copy" in page
     assert page.count("<img") == 4
 
 
