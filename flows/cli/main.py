@@ -7,7 +7,20 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from agefm.flows.cli import audit, decide, demo, evaluate, models, nightly, protect, report, status, study
+from agefm.flows.cli import (
+    audit,
+    decide,
+    demo,
+    evaluate,
+    models,
+    nightly,
+    protect,
+    report,
+    review,
+    status,
+    study,
+    trial,
+)
 from agefm.schemas.errors import RunStopped, describe
 from agefm_core.errors import UsageError
 
@@ -22,6 +35,10 @@ app.command()(protect.protect)
 app.command()(demo.demo)
 app.command()(decide.decide)
 app.command()(status.status)
+app.command()(trial.preview)
+app.command()(review.review)
+app.command()(review.find)
+app.command()(trial.compare)
 app.command()(audit.audit)
 app.command()(report.report)
 app.command()(evaluate.evaluate)

@@ -1,4 +1,3 @@
-from datetime import timedelta
 from typing import Annotated
 
 from typer import Argument, Exit, Option, echo
@@ -85,7 +84,7 @@ def run(source: str, dest: str, settings: Settings) -> None:
 def _estimate(source: str, dest: str, settings: Settings, list_files: bool) -> None:
     from agefm.flows.text.plan import plan_text
     from agefm.flows.text.terminal import printable
-    from agefm.infra.jobs.protect.estimate import CORE_SECONDS_A_PHOTO, estimate
+    from agefm.infra.jobs.protect.estimate import estimate
 
     found = estimate(
         source, dest, settings, (lambda why, path: echo(f"{why}\t{printable(path)}")) if list_files else None
@@ -93,10 +92,8 @@ def _estimate(source: str, dest: str, settings: Settings, list_files: bool) -> N
     changed = found.settings.model_dump_json(exclude_defaults=True, exclude={"reset"})
     echo(f"Settings that are not the default: {changed}")
     echo(plan_text(found.plan))
-    echo(
-        f"Time: about {timedelta(seconds=round(found.seconds))} on {found.cores} cores of this machine, at "
-        f"{CORE_SECONDS_A_PHOTO:g} s a photo on one core (one face, the default method, no GPU)."
-    )
+    if found.plan.to_open:
+        echo("The time depends on the number of faces. `agefm preview SOURCE` counts some, and estimates it.")
     if not found.has_models:
         echo(f"Some models of the {found.settings.pack} pack are not ready: see `agefm models list`.")
     echo("Nothing was written.")

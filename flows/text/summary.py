@@ -10,7 +10,7 @@ from agefm.schemas.summary import Group, HeldOut, Summary
 
 _ADVICE = {
     "weak": "A face still matches. --on-weak cover paints such faces over; another --seed may pass some.",
-    "no_face": "A detector can miss a face. Look through them; --keep-faceless copies them all.",
+    "no_face": "A detector can miss a face. Look with `agefm review`; --keep-faceless copies them all.",
     "released": "Published by a decision, with no protected face.",
     "withheld": "Kept back by a decision.",
     "skipped": "These are never copied.",

@@ -23,6 +23,7 @@ LABELLED = EVALUATIONS + "labelled"
 JOURNALS = PRIVATE + "journal/"
 STAGED = PRIVATE + "staged/"
 QUEUE = PRIVATE + "queue/"
+CHECKED = PRIVATE + "checked/"  # how far people have come in `agefm review`
 WRITTEN_BY_PROTECT = (*OUTPUTS, MANIFEST, RECIPES, RUNS, SET_ASIDE, PRIVATE)
 EMPTY_PART = "empty"  # has no rows, so that a table's folder can be read even when nothing else is in it
 

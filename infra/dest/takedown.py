@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from agefm.infra.dest import layout
-from agefm.infra.dest.decisions import Decisions
+from agefm.infra.dest.decisions import Decisions, InForce
 from agefm.infra.dest.manifest import Manifest, OldRow
 from agefm.schemas.outcome import Outcome
 from agefm_core.results import Row
@@ -15,6 +15,12 @@ from agefm_core.results import Row
 _COLUMNS = ("path", "status", "cause", "reason", "source_sha256", "output_path", "weak_path", "changes")
 _NO_COPY = dict.fromkeys(("output_path", "weak_path", "output_sha256", "output_bytes"))
 UNDECIDABLE = ("failed", "skipped")  # they have no copy, and keep their own reason
+
+
+def is_unapplied(in_force: InForce, status: str, changes: Iterable[str] | None) -> bool:
+    """Whether a run would redo this row for its decisions."""
+    is_due = status == "withheld" or not in_force.is_applied(changes)
+    return is_due and not in_force.is_withheld and status not in UNDECIDABLE
 
 
 def obeying(outcome: Outcome, decisions: Decisions) -> Outcome:

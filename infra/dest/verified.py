@@ -31,7 +31,8 @@ def published_pixels(dest: Storage, row: Row) -> Pixels:
     return enlarged(copy, shape).rgb
 
 
-def _photo(storage: Storage, path: str, sha256: str, side: str) -> Photo:
+def verified_bytes(storage: Storage, path: str, sha256: str, side: str) -> bytes:
+    """`side` begins the cause of its errors."""
     try:
         data = storage.read(path)
     except (FileNotFoundError, NotADirectoryError, IsADirectoryError):
@@ -40,6 +41,11 @@ def _photo(storage: Storage, path: str, sha256: str, side: str) -> Photo:
         raise PhotoError("unreadable", f"{path} may not be read.") from None
     if hashlib.sha256(data).hexdigest() != sha256:
         raise PhotoError(f"{side}_changed", f"{path} has changed.")
+    return data
+
+
+def _photo(storage: Storage, path: str, sha256: str, side: str) -> Photo:
+    data = verified_bytes(storage, path, sha256, side)
     try:
         return decode(data, path)
     except PhotoError as error:

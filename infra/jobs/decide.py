@@ -3,7 +3,7 @@
 import getpass
 import math
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, suppress
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple, cast, get_args
@@ -43,12 +43,21 @@ class Decided(NamedTuple):
     is_busy: bool  # a run holds DEST, and puts the manifest's rows right before it ends
 
 
-def decide(dest: str, requests: Sequence[Request], by: str | None = None) -> Decided:
-    """Stores all of them or none. It works beside a run."""
+def decide(
+    dest: str,
+    requests: Sequence[Request],
+    by: str | None = None,
+    known: Decisions | None = None,
+    parts: Callable[[], Sequence[str] | None] = lambda: None,
+) -> Decided:
+    """Stores all of them or none. It works beside a run.
+
+    A caller that has read DEST saves reading it again: `parts` gives all that can hold these photos or their content.
+    """
     with as_usage_error():
         result = open_result(dest)
-        storage, decisions = result.storage, Decisions(result.storage)
-        rows = _rows(result, {request.path for request in requests})
+        storage, decisions = result.storage, known or Decisions(result.storage)
+        rows = _rows(result, {request.path for request in requests}, parts())
         # Later than every other, whatever the clock of whoever made that.
         start = max([datetime.now(UTC), *(one.decided_at + timedelta(microseconds=1) for one in decisions.all[-1:])])
         by = names.escape((by or "").strip() or getpass.getuser())
@@ -64,7 +73,7 @@ def decide(dest: str, requests: Sequence[Request], by: str | None = None) -> Dec
         decisions.add(new)
     except OSError as error:
         raise UsageError(f"The decision could not be stored, and nothing has changed: {describe(error)}") from error
-    take_down(unlocked := Manifest(storage), decisions, has_lock=False)  # first, since taking the lock can fail
+    take_down(unlocked := Manifest(storage), decisions, has_lock=False, parts=parts())  # first: locking can fail
     with ExitStack() as stack:
         try:
             manifest = Manifest(storage, stack.enter_context(storage.lock()))
@@ -72,7 +81,7 @@ def decide(dest: str, requests: Sequence[Request], by: str | None = None) -> Dec
             return Decided(new, unlocked.removed.get("withheld", 0), is_busy=True)
         manifest.recover()
         decisions.refresh()
-        take_down(manifest, decisions)
+        take_down(manifest, decisions, parts=parts())
     return Decided(new, sum(each.removed.get("withheld", 0) for each in (unlocked, manifest)), is_busy=False)
 
 
@@ -121,12 +130,12 @@ def _box(request: Request, row: Row, manifest: Manifest) -> Box:
     return left, top, right, bottom
 
 
-def _rows(result: Destination, typed: set[str]) -> dict[str, Row]:
+def _rows(result: Destination, typed: set[str], parts: Sequence[str] | None) -> dict[str, Row]:
     """By what was typed. A file that has no row yet gets a stand-in, so that it can be withheld beforehand."""
     spellings = {text: list(_spellings(result, text)) for text in typed}
     wanted = pa.array({name for some in spellings.values() for _, name in some}, pa.string())
     found: dict[tuple[str, str], Row] = {}
-    for part, rows in Manifest(result.storage).read_all("photos", _COLUMNS):
+    for part, rows in Manifest(result.storage).read_all("photos", _COLUMNS, parts):
         for column in ("path", "output_path"):
             chosen = rows.filter(pc.is_in(rows[column], wanted)).to_pylist()
             found |= {(column, row[column]): row | {"part": part} for row in chosen}

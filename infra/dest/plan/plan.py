@@ -12,7 +12,7 @@ from agefm.infra.dest.plan.inventory import INTACT, PUBLISHED, Inventory
 from agefm.infra.dest.plan.outdated import OUTDATED, define_outdated
 from agefm.infra.dest.plan.refused import RefusedContent
 from agefm.infra.dest.recipes import Recipes
-from agefm.infra.dest.takedown import UNDECIDABLE
+from agefm.infra.dest.takedown import is_unapplied
 from agefm.infra.source.listing import Source
 from agefm.infra.storage.base import Storage
 from agefm.schemas.outcome import Entry
@@ -206,14 +206,12 @@ class Plan:
         )
         self.inventory.insert("decided", ((path, None) for path in decisions.paths))
 
-        def is_unapplied(path: str, sha256: str, status: str, changes: str) -> bool:
-            in_force = decisions.of(path, sha256)
-            is_due = status == "withheld" or not in_force.is_applied(changes.split("\n"))
-            return is_due and not in_force.is_withheld and status not in UNDECIDABLE
+        def is_due(path: str, sha256: str, status: str, changes: str) -> bool:
+            return is_unapplied(decisions.of(path, sha256), status, changes.split("\n"))
 
         query = "SELECT path, source_sha256, status, changes FROM row WHERE source_sha256 IN ({0}) OR path IN ({0})"
         rows = self._db.execute(query.format("SELECT key FROM decided"))
-        self.inventory.insert("unapplied", (row[:1] for row in rows if is_unapplied(*row)))
+        self.inventory.insert("unapplied", (row[:1] for row in rows if is_due(*row)))
 
     def _find_work(self, key: str) -> None:
         self._db.execute(

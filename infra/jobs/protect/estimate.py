@@ -1,14 +1,10 @@
 """Works out what a run would do, and writes nothing."""
 
-import os
 from collections.abc import Callable
 from contextlib import closing
 from typing import NamedTuple
 
-import psutil
-
 from agefm.infra.dest.plan.plan import Plan
-from agefm.infra.executor.capacity import capacity
 from agefm.infra.jobs.protect.request import ProtectRequest
 from agefm.schemas.errors import as_usage_error
 from agefm.schemas.recipe import Recipe
@@ -17,14 +13,10 @@ from agefm.schemas.summary import PlanSummary
 from agefm_core.errors import ModelError
 from agefm_core.models.packs import files_for
 
-CORE_SECONDS_A_PHOTO = 0.7  # with one face and the default method
-
 
 class Estimate(NamedTuple):
     settings: Settings  # with those that DEST remembers
     plan: PlanSummary
-    cores: int
-    seconds: float
     has_models: bool
 
 
@@ -43,8 +35,4 @@ def estimate(source: str, dest: str, settings: Settings, show: Callable[[str, st
         if show:
             for why, path in plan.listing():
                 show(why, path)
-        machine = {"CPU": os.cpu_count() or 1, "memory": psutil.virtual_memory().available}
-        found = request.described(plan)
-        size = capacity([machine], found.to_open, settings.workers)
-        cores = size.workers * size.threads
-        return Estimate(request.settings, found, cores, found.to_open * CORE_SECONDS_A_PHOTO / cores, has_models)
+        return Estimate(request.settings, request.described(plan), has_models)

@@ -1,0 +1,1 @@
+"""Small jobs for a person at a terminal, which run in the command's own process: compare, find and preview."""
