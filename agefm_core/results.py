@@ -6,8 +6,13 @@ from typing import Any, Literal
 Row = dict[str, Any]  # of a table
 # `released` and `withheld` are a person's decisions, as is the face status `left`.
 Status = Literal["protected", "weak", "no_face", "skipped", "failed", "released", "withheld"]
-FaceStatus = Literal["protected", "indistinct", "weak", "covered", "left", "too_small"]
+# Only manifests from before algorithm version 3 have the last two.
+FaceStatus = Literal["protected", "softened", "weak", "covered", "left", "indistinct", "too_small"]
 Role = Literal["surrogate", "checker", "held_out"]
+
+# Recognisers cannot judge a softened face: at that size some match even a blank patch to the original. Its one score,
+# under this name, is the share of the original's detail that the saved file still has.
+DETAIL, MOST_DETAIL_LEFT = "detail-left", 0.2
 
 
 @dataclass(frozen=True)

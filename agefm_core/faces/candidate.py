@@ -1,13 +1,13 @@
 """One report of a face by a detector, and what the search needs from a detector."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from agefm_core.arrays import Floats, Pixels
 from agefm_core.faces.detection import Detection
-from agefm_core.faces.views import Points, View, to_points, to_xy
+from agefm_core.faces.views import Points, Pyramid, View, to_points, to_xy
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,14 +18,14 @@ class Candidate:
     confidence: float
     landmarks: Points
     roll: complex = 1  # unit vector from the left of the face to its right
+    second_landmarks: Points | None = None  # another detector's
 
     @classmethod
     def of(cls, face: Detection) -> "Candidate":
         centre = complex(to_points(face.box.reshape(2, 2)).mean())
-        left_eye, right_eye, _, left_lip, right_lip = landmarks = to_points(face.landmarks)
-        # In a profile the eyes coincide, and the way down to the mouth decides.
-        across = right_eye - left_eye - 0.5j * (left_lip + right_lip - left_eye - right_eye)
-        return cls(centre, face.size, face.size, face.confidence, landmarks, direction(across))
+        landmarks = to_points(face.landmarks)
+        second = to_points(face.second.landmarks) if face.second else None
+        return cls(centre, face.size, face.size, face.confidence, landmarks, roll_of(landmarks), second)
 
     @property
     def size(self) -> float:
@@ -46,7 +46,16 @@ class Candidate:
             height=self.height * abs(view.step),
             landmarks=view.origin + view.step * self.landmarks,
             roll=self.roll * direction(view.step),
+            second_landmarks=None if self.second_landmarks is None else view.origin + view.step * self.second_landmarks,
         )
+
+    def led_as(self, known: "Candidate") -> "Candidate":
+        """With its two sets of landmarks in the order that fits `known`'s, so that like is compared with like."""
+        if self.second_landmarks is None or known.second_landmarks is None:
+            return self
+        if np.vdot(self.landmarks - self.second_landmarks, known.landmarks - known.second_landmarks).real >= 0:
+            return self
+        return replace(self, landmarks=self.second_landmarks, second_landmarks=self.landmarks)
 
     def is_same_face(self, other: "Candidate") -> bool:
         small, large = sorted((self.size, other.size))
@@ -62,20 +71,39 @@ class Candidate:
 
 
 @dataclass(frozen=True)
+class Sweep:
+    """A pass over the whole photo at each of `turns`, and again at every quarter of the size."""
+
+    hints: Callable[[Pixels], list[Candidate]]
+    turns: Sequence[complex]
+    step: float  # the photo's pixels to each of the finest view's
+
+
+@dataclass(frozen=True)
 class Detector:
     """A detector of roughly upright faces, and how to read it."""
 
-    detect: Callable[[Pixels], list[Candidate]]  # reports even faint hints
+    detect: Callable[[Pixels], list[Candidate]]  # for close looks; reports even faint hints
+    sweeps: Callable[[Pyramid, Callable[[], list[Candidate]]], Iterable[Sweep]]  # given the faces so far
     reach: int  # the face size, in pixels, from which it misses hardly any
-    other_sizes: tuple[int, ...]  # face sizes at which to ask again when in doubt
+    looks: tuple[tuple[int, int], ...]  # the face sizes, each with its view's side, at which a doubtful face is judged
     drop: float  # how far the centre of dlib's box lies below that of its own, in face sizes
+    hopeless: float  # a face that gets less is given no further look
     accept: float  # makes a face, where one is expected that way up
     confident: float  # makes a face any way up
+    clear: float  # a face with less is doubtful: hidden, turned away or perhaps no face
     certain: float  # out of the reach of a face seen the wrong way up, so no other turn is tried
+    excused: int = 0  # how many of the worst `looks` do not count
 
 
 def direction(vector: complex) -> complex:
     return complex(vector / abs(vector)) if vector else 1
+
+
+def roll_of(landmarks: Points) -> complex:
+    """In a profile the eyes coincide, and the way down to the mouth decides."""
+    left_eye, right_eye, _, left_lip, right_lip = landmarks
+    return direction(right_eye - left_eye - 0.5j * (left_lip + right_lip - left_eye - right_eye))
 
 
 def distinct(candidates: Iterable[Candidate]) -> list[Candidate]:

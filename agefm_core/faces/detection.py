@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from agefm_core.arrays import Floats
 
 Box = tuple[float, float, float, float]  # left, top, right, bottom
-SMALLEST_FACE = 7  # pixels; see benchmarks/poor_faces.py
+SMALLEST_FACE = 7  # pixels; no recogniser tells smaller faces apart
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,6 +19,7 @@ class Detection:
     confidence: float
     landmarks: Floats  # 5x2, ArcFace's points: left eye, right eye, nose tip, left and right mouth corners
     corners: Floats  # 5x2, dlib's points: right eye outer and inner, left eye outer and inner, base of the nose
+    second: "Detection | None" = None  # the same face by another detector's landmarks, which no method sees
 
     @property
     def size(self) -> float:

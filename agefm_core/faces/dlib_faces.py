@@ -1,16 +1,19 @@
 """The builtin pack's detector: dlib's HOG filters, with ArcFace's landmarks taken from dlib's 68 points."""
 
+from collections.abc import Callable, Iterator
 from math import exp
 from pathlib import Path
 
 import numpy as np
 
 from agefm_core.arrays import Pixels
-from agefm_core.faces.candidate import Candidate, Detector
+from agefm_core.faces.candidate import Candidate, Detector, Sweep
 from agefm_core.faces.search import FaceFinder
-from agefm_core.faces.views import to_points
+from agefm_core.faces.views import TURNS, Pyramid, to_points
 
 HINT_MARGIN = -0.3  # dlib's own threshold is 0, which is a confidence of 0.5 here
+REACH = 64  # pixels; the filters miss smaller faces
+SMALL_FACE = 32  # the size that a sweep in full detail enlarges to that
 
 
 def load(five_point_path: Path, sixty_eight_point_path: Path) -> FaceFinder:
@@ -28,7 +31,27 @@ def load(five_point_path: Path, sixty_eight_point_path: Path) -> FaceFinder:
             found.append(Candidate(centre, box.width(), box.height(), 1 / (1 + exp(-2 * margin)), landmarks))
         return found
 
-    return FaceFinder(
-        Detector(detect, reach=64, other_sizes=(100, 72), drop=0, accept=0.7, confident=0.78, certain=0.85),
-        five_point_path,
+    def sweeps(photo: Pyramid, found: Callable[[], list[Candidate]]) -> Iterator[Sweep]:
+        """The filters are slow, so each sweep is told the smallest face that it has to find."""
+        megapixels = photo.width * photo.height / 1e6
+        finest = SMALL_FACE * min(max(1, (megapixels / 6) ** 0.5), 1.4)  # past 6 MP some detail is given up
+        yield Sweep(detect, TURNS[:1], finest / REACH)
+
+        # The seven other turns cover eleven times the area, so they look for larger faces only: the size grows
+        # slowly with the photo, and comes down to that of the faces at hand while this is cheap.
+        usual = SMALL_FACE * (1000 * megapixels) ** (1 / 6)
+        affordable = max(finest, SMALL_FACE * (2 * megapixels) ** 0.5)
+        at_hand = min((face.size for face in found()), default=0)
+        turned = max(finest, min(usual, max(affordable, at_hand)))
+        yield Sweep(detect, TURNS[1:], turned / REACH)
+
+        # A scan may lie on its side or upside down.
+        for turn in TURNS[2::2] if turned > finest else ():
+            if not found() or any(face.leans_towards(turn) for face in found()):
+                yield Sweep(detect, [turn], finest / REACH)
+
+    looks = ((84, 128), (100, 128), (72, 128))
+    detector = Detector(
+        detect, sweeps, REACH, looks, drop=0, hopeless=0, accept=0.7, confident=0.78, clear=0.78, certain=0.85
     )
+    return FaceFinder(detector, five_point_path)

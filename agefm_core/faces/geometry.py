@@ -22,6 +22,7 @@ _ARCFACE_POINTS = np.array(
 )
 _DLIB_SIZE = 150
 _DLIB_POINTS = np.array([[110.957, 46.350], [89.606, 47.897], [37.058, 46.373], [58.409, 47.906], [74.011, 87.780]])
+_USUAL_CORNERS = np.array([[81.5, 52.5], [67, 53.2], [30.3, 52.5], [44.8, 53.2], [56, 80.5]])  # in ArcFace's crop
 # ArcFace's crop, widened and lowered so that it holds the whole head from hairline to chin.
 _AROUND_ARCFACE = np.array([[8 / 7, 0, 0], [0, 8 / 7, 0.04], [0, 0, 1]])
 CORNERS = np.array([[-1.0, -1], [1, -1], [1, 1], [-1, 1]])
@@ -42,6 +43,11 @@ def fit_similarity(source: NDArray[np.floating], destination: NDArray[np.floatin
     turn = np.vdot(centred, end) / np.vdot(centred, centred)
     shift = end.mean() - turn * start.mean()
     return np.array([[turn.real, -turn.imag, shift.real], [turn.imag, turn.real, shift.imag], [0, 0, 1]])
+
+
+def usual_corners(landmarks: NDArray[np.floating]) -> NDArray[np.float64]:
+    """Where dlib's points lie on an average face with these ArcFace points."""
+    return transform(np.linalg.inv(fit_similarity(landmarks, _ARCFACE_POINTS)), _USUAL_CORNERS)
 
 
 def _arcface_frame(face: Detection) -> Frame:

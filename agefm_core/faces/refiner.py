@@ -5,13 +5,18 @@ from typing import Any
 
 import numpy as np
 
-from agefm_core.faces.candidate import Candidate, Detector, direction
+from agefm_core.faces.candidate import Candidate, Detector, direction, roll_of
+from agefm_core.faces.contrast import raised
 from agefm_core.faces.detection import Detection
-from agefm_core.faces.views import Points, Pyramid, View, to_points, to_xy
+from agefm_core.faces.geometry import usual_corners
+from agefm_core.faces.views import TURNS, Points, Pyramid, View, to_points, to_xy
 
-TURNS = [1j ** (eighths / 2) for eighths in range(8)]  # both detectors bear the tilt of 23 degrees that this leaves
 FACE, SIDE = 84, 128  # pixels of the face and of the view in a close look
+GLANCE = 44, 96  # the same in the cheaper look that dismisses most hints
+SURROUNDINGS = 3  # face sizes across
+INNER = 0.7  # the share of a face's size by which its contrast is judged
 LEVEL = np.radians(4)  # a smaller tilt is not worth another look
+ASTRAY = 0.12  # in face sizes: dlib's points lie this far from their usual places only when they have lost the face
 
 
 @dataclass(frozen=True)
@@ -20,15 +25,23 @@ class Refiner:
     detector: Detector
     five_points: Any  # dlib.shape_predictor
 
-    def detect(self, view: View) -> list[Candidate]:
+    def around(self, face: Candidate) -> list[Candidate]:
+        """What the detector reports near a face."""
+        view = View.around(face.centre, face.roll * face.size * SURROUNDINGS / 192, 192)
         return [seen.in_photo(view) for seen in self.detector.detect(self.photo.render(view))]
 
     def settle(self, hint: Candidate) -> Candidate | None:
         """The face behind a hint, the right way up, or None if nothing is there."""
+        if self.detector.hopeless and hint.confidence < self.detector.confident:
+            glance = self._look(hint, *GLANCE)
+            if glance is None or glance.confidence < self.detector.hopeless:
+                return None
         face = self.level(hint)
         if face is None or face.confidence >= self.detector.certain:
             return face
         face = self._weigh(face)
+        if face.confidence < self.detector.hopeless:
+            return None
         turned = _best([self._look(replace(hint, roll=hint.roll * turn)) for turn in TURNS[1:]])
         if turned and turned.confidence > face.confidence - 0.03 and (turned := self.level(turned)):
             turned = self._weigh(turned)
@@ -43,38 +56,51 @@ class Refiner:
         YuNet's landmarks follow only a quarter of a tilt, so the tilt is read from dlib's eye corners. Those are
         unsound on a profile, so a turn that the detector dislikes is taken back.
         """
-        # A half-hidden face may show only with more of its surroundings in view.
-        sizes = (FACE, *self.detector.other_sizes) if hint.confidence >= self.detector.accept else (FACE,)
-        face = next(filter(None, (self._look(hint, size) for size in sizes)), None)
+        face = self._look(hint)
+        if hint.confidence >= self.detector.accept > (face.confidence if face else 0):
+            face = _best([face, *(self._look(hint, *look) for look in self.detector.looks)])
         # A tile's edge can make a hint of a part of a large face. Looking again lets the box grow to the whole.
-        while face and face.size > 1.25 * hint.size:
+        while face and face.size > 1.1 * hint.size:
             hint, face = face, self._look(face) or face
         for _ in range(3):
             if face is None:
                 break
             corners = self._corners(face)
-            roll = direction(corners[:2].sum() - corners[2:4].sum())
+            roll = roll_of(face.landmarks)
+            if face.leans_towards(roll):  # further off, dlib's points are lost, and CenterFace's are not
+                roll = direction(corners[:2].sum() - corners[2:4].sum())
             if abs(np.angle(roll / face.roll)) < LEVEL:
                 break
             levelled = self._look(replace(face, roll=roll))
-            if levelled is None or levelled.confidence < face.confidence - 0.02:
+            if levelled is None or levelled.confidence < min(face.confidence - 0.02, self.detector.certain):
                 break
             face = levelled
         return face
 
     def describe(self, face: Candidate) -> Detection:
-        return Detection(face.box, face.confidence, to_xy(face.landmarks), to_xy(self._corners(face)))
+        landmarks, corners, second = to_xy(face.landmarks), to_xy(self._corners(face)), None
+        if face.second_landmarks is not None:
+            others = to_xy(face.second_landmarks)
+            second = Detection(face.box, face.confidence, others, usual_corners(others).astype(np.float32))
+        usual = usual_corners(landmarks).astype(np.float32)
+        is_astray = np.hypot(*(corners - usual).T).mean() > ASTRAY * face.size
+        return Detection(face.box, face.confidence, landmarks, usual if is_astray else corners, second)
 
     def _weigh(self, face: Candidate) -> Candidate:
         """Averages a doubtful face's confidence over several sizes. A hand, a pot or a pet passes at only some."""
         if face.confidence >= self.detector.certain:
             return face
-        looks = [self._look(face, size) for size in (FACE, *self.detector.other_sizes)]
-        return replace(face, confidence=sum(seen.confidence for seen in looks if seen) / len(looks))
+        looks = [self._look(face, *look) for look in self.detector.looks]
+        # Close up, a nose and mouth can pass for a face. The wider looks then see the whole.
+        if (best := _best(looks)) and best.size > 1.4 * face.size:
+            face = self.level(best) or best
+        confidences = sorted(seen.confidence if seen else 0 for seen in looks)
+        return replace(face, confidence=float(np.mean(confidences[self.detector.excused :])))
 
-    def _look(self, face: Candidate, size: int = FACE) -> Candidate | None:
-        view = View.around(face.centre, face.roll * face.size / size, SIDE)
-        return _best([seen for seen in self.detect(view) if seen.is_same_face(face)])
+    def _look(self, face: Candidate, size: int = FACE, side: int = SIDE) -> Candidate | None:
+        view = View.around(face.centre, face.roll * face.size / size, side)
+        found = (seen.in_photo(view) for seen in self.detector.detect(raised(self.photo.render(view), INNER * size)))
+        return _best([seen for seen in found if seen.is_same_face(face)])
 
     def _corners(self, face: Candidate) -> Points:
         import dlib
@@ -82,7 +108,7 @@ class Refiner:
         view = View.around(
             face.centre + face.roll * face.size * self.detector.drop * 1j, face.roll * face.size / 125, 192
         )
-        shape = self.five_points(self.photo.render(view), dlib.rectangle(36, 36, 155, 155))
+        shape = self.five_points(raised(self.photo.render(view), INNER * 125), dlib.rectangle(36, 36, 155, 155))
         return view.origin + view.step * to_points(np.array([(point.x, point.y) for point in shape.parts()]))
 
 

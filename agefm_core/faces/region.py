@@ -9,7 +9,7 @@ from agefm_core.arrays import Floats
 from agefm_core.faces.geometry import Frame, side_of, square_to_pixels, transform
 
 
-def _smoothstep(ramp: NDArray) -> NDArray:
+def smoothstep(ramp: NDArray) -> NDArray:
     ramp = ramp.clip(0, 1)
     return ramp * ramp * (3 - 2 * ramp)
 
@@ -24,15 +24,15 @@ def changeable_region(
     pixels = np.stack(np.meshgrid(np.arange(size), np.arange(size)), axis=-1).astype(float)
     square = transform(np.linalg.inv(square_to_pixels(size)), pixels)
     outer = 1 - 4 / size  # room for the interpolation's reach
-    region = _smoothstep((outer - np.linalg.norm(square, ord=roundness, axis=-1)) / feather)
+    region = smoothstep((outer - np.linalg.norm(square, ord=roundness, axis=-1)) / feather)
 
     in_photo = transform(frame, square)
     to_edge = np.minimum(in_photo + 0.5, np.array(photo_size[::-1]) - 0.5 - in_photo).min(-1)
-    region *= _smoothstep(to_edge * size / side_of(frame) / 2)
+    region *= smoothstep(to_edge * size / side_of(frame) / 2)
 
     own_distance = np.linalg.norm(square, axis=-1)
     for other in neighbours:
         if np.hypot(*(other - frame)[:2, 2]) < (side_of(frame) + side_of(other)) * 0.75:
             distance = np.linalg.norm(transform(np.linalg.inv(other), in_photo), axis=-1)
-            region *= _smoothstep(0.5 + (distance - own_distance) / 0.5)
+            region *= smoothstep(0.5 + (distance - own_distance) / 0.5)
     return region.astype(np.float32)

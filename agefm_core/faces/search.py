@@ -4,14 +4,12 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from agefm_core.arrays import Pixels
-from agefm_core.faces.candidate import Candidate, Detector, distinct
+from agefm_core.faces.candidate import Candidate, Detector, Sweep, distinct, roll_of
 from agefm_core.faces.detection import Detection
-from agefm_core.faces.refiner import TURNS, Refiner
-from agefm_core.faces.views import Pyramid, View
+from agefm_core.faces.refiner import Refiner
+from agefm_core.faces.views import Pyramid
 
 SMALLEST_PHOTO = 12  # pixels on the shorter side
-SMALL_FACE = 32  # the size, in pixels, that a sweep in full detail brings within the detector's reach
-SURROUNDINGS = 3  # face sizes across
 
 
 class FaceFinder:
@@ -30,6 +28,9 @@ class FaceFinder:
         refiner = Refiner(Pyramid(rgb), self._detector, self._five_points)
         return sorted(map(refiner.describe, _Search(refiner).run()), key=lambda face: -face.size)
 
+    def is_sure_of(self, face: Detection) -> bool:
+        return face.confidence >= self._detector.clear
+
     def find_again(self, rgb: Pixels, known: Sequence[Detection]) -> tuple[list[Detection | None], list[Detection]]:
         """For a copy that changed only around the known faces, which must be all that `find` gave.
 
@@ -42,64 +43,54 @@ class FaceFinder:
         taken = [*before, *filter(None, after)]
         new = []
         for face in before:
-            view = View.around(face.centre, face.roll * face.size * SURROUNDINGS / 192, 192)
-            for hint in refiner.detect(view):
+            for hint in refiner.around(face):
                 if hint.confidence < self._detector.accept or any(map(hint.is_same_face, taken)):
                     continue
                 other = refiner.level(hint)
                 if other and other.confidence >= self._detector.certain and not any(map(other.is_same_face, taken)):
                     taken.append(other)
                     new.append(refiner.describe(other))
-        return [refiner.describe(face) if face else None for face in after], new
+        pairs = zip(after, before, strict=True)
+        return [refiner.describe(face.led_as(old)) if face else None for face, old in pairs], new
 
 
 class _Search:
-    """The sweeps of one photo. Each is told the smallest face it has to find, which sets its cost."""
+    """The sweeps of one photo."""
 
     def __init__(self, refiner: Refiner) -> None:
         self._refiner, self._photo, self._detector = refiner, refiner.photo, refiner.detector
         self._seen: list[Candidate] = []
+        self._settled: list[Candidate] = []
 
     def run(self) -> list[Candidate]:
-        megapixels = self._photo.width * self._photo.height / 1e6
-        finest = SMALL_FACE * min(max(1, (megapixels / 6) ** 0.5), 1.4)  # past 6 MP some detail is given up
-        self._sweep(TURNS[:1], finest)
-
-        # The seven other turns cover eleven times the area, so they look for larger faces only: the size grows
-        # slowly with the photo, and comes down to that of the faces at hand while this is cheap.
-        usual = SMALL_FACE * (1000 * megapixels) ** (1 / 6)
-        affordable = max(finest, SMALL_FACE * (2 * megapixels) ** 0.5)
-        at_hand = min((face.size for face in self._confident()), default=0)
-        turned = max(finest, min(usual, max(affordable, at_hand)))
-        self._sweep(TURNS[1:], turned)
-
-        # A scan may lie on its side or upside down.
-        if turned > finest:
-            for turn in TURNS[2::2]:
-                if not self._confident() or any(face.leans_towards(turn) for face in self._confident()):
-                    self._sweep([turn], finest)
-
+        for sweep in self._detector.sweeps(self._photo, self._confident):
+            self._sweep(sweep)
         confident = self._confident()
         return distinct([*confident, *(face for face in self._seen if self._is_plausible(face, confident))])
 
     def _is_plausible(self, face: Candidate, confident: list[Candidate]) -> bool:
         """A doubtful face counts if it stands as the photo or another face does, and is not another's ear or chin."""
+        rolls = [1, *(other.roll for other in confident if other.confidence >= self._detector.clear)]
         return (
             face.confidence >= self._detector.accept
-            and any(map(face.leans_towards, [1, *(other.roll for other in confident)]))
+            and any(map(face.leans_towards, rolls))
+            and face.leans_towards(roll_of(face.landmarks))
             and not any(other.covers(face.centre) for other in confident)
         )
 
     def _confident(self) -> list[Candidate]:
         return [face for face in distinct(self._seen) if face.confidence >= self._detector.confident]
 
-    def _sweep(self, turns: Sequence[complex], smallest: float) -> None:
-        reach = self._detector.reach
-        steps = [smallest / reach]
+    def _sweep(self, sweep: Sweep) -> None:
+        reach, steps = self._detector.reach, [sweep.step]
         while min(self._photo.width, self._photo.height) / steps[-1] > 8 * reach:
             steps.append(4 * steps[-1])
-        views = (view for turn in turns for step in steps for view in self._photo.tiles(step * turn, 2 * reach))
-        hints = distinct(hint for view in views for hint in self._refiner.detect(view))
-        settled = [face for face in self._seen if face.confidence >= self._detector.certain]
-        faces = (self._refiner.settle(hint) for hint in hints if not any(map(hint.is_same_face, settled)))
-        self._seen += filter(None, faces)
+        for turn in sweep.turns:
+            views = (view for step in steps for view in self._photo.tiles(step * turn, 2 * reach))
+            for hint in distinct(
+                seen.in_photo(view) for view in views for seen in sweep.hints(self._photo.render(view))
+            ):
+                if not any(map(hint.is_same_face, self._settled)) and (face := self._refiner.settle(hint)):
+                    self._seen.append(face)
+                    if face.confidence >= self._detector.confident:  # every turn of it has been tried
+                        self._settled.append(face)

@@ -14,8 +14,10 @@ from agefm_core.arrays import Floats, Pixels
 Points = NDArray[np.complex128]
 
 HALF = 0.5 + 0.5j  # from a pixel's corner to its centre
+TURNS = [1j ** (eighths / 2) for eighths in range(8)]  # every detector bears the tilt of 23 degrees that this leaves
 TILE = 768
 GRAIN = 32  # YuNet takes only sides that are a multiple of this
+_TONED = 4  # grey levels of spread, off that line
 DARK = 160  # a view with nothing brighter than this is brightened
 
 
@@ -51,6 +53,13 @@ class Pyramid:
     def __init__(self, rgb: Pixels) -> None:
         self.height, self.width = rgb.shape[:2]
         self._levels: list[NDArray] = [rgb]
+
+    @property
+    def is_monochrome(self) -> bool:
+        """Grey or toned: its colours lie along one line."""
+        stride = 1 + max(self.height, self.width) // 256
+        colours = self._levels[0][::stride, ::stride].reshape(-1, 3)
+        return bool(np.linalg.eigvalsh(np.cov(colours.T, bias=True))[1] < _TONED**2)
 
     def render(self, view: View) -> Pixels:
         """Black outside the photo, and brightened when dark."""

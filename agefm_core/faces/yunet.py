@@ -1,52 +1,33 @@
-"""The standard pack's detector: YuNet (Wu, Peng and Yu 2023). onnxruntime runs it twice as fast as OpenCV."""
+"""YuNet (Wu, Peng and Yu 2023): cheap enough to sweep a whole photo. onnxruntime runs it twice as fast as OpenCV."""
 
+from collections.abc import Callable
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
 import cv2
 import numpy as np
-import onnx
 from numpy.typing import NDArray
 
 from agefm_core.arrays import Pixels
-from agefm_core.faces.candidate import Candidate, Detector
-from agefm_core.faces.search import FaceFinder
+from agefm_core.faces.candidate import Candidate
 from agefm_core.faces.views import Points, to_points
-from agefm_core.networks.onnx_session import session_of
+from agefm_core.networks.onnx_session import for_any_size, session_of
 
 STRIDES = (8, 16, 32)
 OUTPUTS = [f"{head}_{stride}" for head in ("cls", "obj", "bbox", "kps") for stride in STRIDES]
-HINT = 0.4  # the confidence that earns a close look
 
 
-def load(yunet_path: Path, five_point_path: Path) -> FaceFinder:
-    detector = Detector(
-        partial(_detect, session_of(_for_any_size(yunet_path), cv2.getNumThreads())),
-        reach=32,
-        other_sizes=(52, 32),
-        drop=0.055,
-        accept=0.52,
-        confident=0.78,
-        certain=0.905,
-    )
-    return FaceFinder(detector, five_point_path)
+def load(path: Path) -> Callable[[Pixels, float], list[Candidate]]:
+    """Returns a function from a picture, whose sides are multiples of 32, and the least confidence to its faces."""
+    return partial(_detect, session_of(for_any_size(path), cv2.getNumThreads()))
 
 
-def _for_any_size(path: Path) -> bytes:
-    """The file declares 640 x 640, though none of its layers minds."""
-    model = onnx.load(path)
-    del model.graph.value_info[:]
-    for value in (*model.graph.input, *model.graph.output):
-        value.type.tensor_type.ClearField("shape")
-    return model.SerializeToString()
-
-
-def _detect(session: Any, rgb: Pixels) -> list[Candidate]:
+def _detect(session: Any, rgb: Pixels, least: float) -> list[Candidate]:
     outputs = session.run(OUTPUTS, {"input": np.array(cv2.split(rgb)[::-1], np.float32)[None]})
     is_face, is_object, boxes, points = (np.concatenate(outputs[head : head + 3], axis=1)[0] for head in (0, 3, 6, 9))
     scores = np.sqrt(is_face * is_object).ravel()
-    hits = np.flatnonzero(scores >= HINT)
+    hits = np.flatnonzero(scores >= least)
     if not hits.size:
         return []
     cells, strides = (each[hits] for each in _cells(*rgb.shape[:2]))

@@ -14,6 +14,7 @@ UNIT_ALLOWANCE = 0.038  # the SSIM that a budget of 1 may cost
 VIEWS = Views(zoom=0.04, turn=0.04, shift=0.03, mirror=True, softening=0.7)
 # A face that has failed twice is seldom aligned the same way twice.
 WIDE_VIEWS = Views(zoom=0.1, turn=0.12, shift=0.08, softening=0.7)
+WIDEST_VIEWS = Views(zoom=0.18, turn=0.2, shift=0.14, softening=0.7)
 
 
 class Ladder(NamedTuple):
@@ -23,9 +24,9 @@ class Ladder(NamedTuple):
 
 
 LADDERS: dict[Strength, Ladder] = {
-    "subtle": Ladder((0.6, 0.8, 1.05, 1.4, 1.9), margin=0.03, towards_target=0.5),
-    "balanced": Ladder((1, 1.25, 1.7, 2.2, 2.7), margin=0.15, towards_target=0.7),
-    "strong": Ladder((1.6, 1.9, 2.2, 2.5, 2.9), margin=0.2, towards_target=1.0),
+    "subtle": Ladder((0.6, 0.8, 1.05, 1.4, 1.9, 2.3), margin=0.03, towards_target=0.5),
+    "balanced": Ladder((1, 1.25, 1.7, 2.2, 2.7, 3.2), margin=0.15, towards_target=0.7),
+    "strong": Ladder((1.6, 1.9, 2.2, 2.5, 2.9, 3.3), margin=0.2, towards_target=1.0),
 }
 
 
@@ -36,13 +37,16 @@ def age_plus(strength: Strength, has_generator: bool) -> Method:
         parts += (Latent(0.045, GENERATOR_SIZE, colour=0.5),)
     ladder = LADDERS[strength]
     pull = ladder.towards_target
+    hiding = CheckObjective(0, 1, WIDEST_VIEWS, focus=4)  # the decoy no longer counts
     # Steps, the first one's size, those at which the latent code moves, and the objective.
     plans = (
         (12, 0.55, (1, 4, 8), CheckObjective(pull, 1, VIEWS, thrifty=True)),
         (3, 0.3, (), CheckObjective(pull, 1, VIEWS)),
-        (4, 0.35, (0,), CheckObjective(pull * 0.7, 1, WIDE_VIEWS)),
-        (4, 0.4, (1,), CheckObjective(pull * 0.4, 1, WIDE_VIEWS)),
-        (6, 0.4, (1,), CheckObjective(0, 1, WIDE_VIEWS)),  # hiding the owner is now all that counts
+        # What is left is mostly masked or in profile. More steps help it more than a larger budget, and mark it less.
+        (8, 0.4, (0, 4), CheckObjective(pull * 0.3, 1, WIDE_VIEWS)),
+        (12, 0.4, (1, 5), hiding),
+        (20, 0.4, (1, 5, 9), hiding),
+        (24, 0.35, (1, 5, 9, 13), hiding),
     )
     attempts = (
         Attempt(budget, (Phase(parts, steps, LookRule(budget * UNIT_ALLOWANCE, first), aim, latent_steps=moves),))

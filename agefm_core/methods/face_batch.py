@@ -18,7 +18,7 @@ from agefm_core.models.recogniser import Recogniser, to_tensor
 from agefm_core.models.specs import Protocol
 from agefm_core.networks.tuning import has_bfloat16
 
-_TINT_SIGMA, _TONE_SIGMA = 4, 14  # canvas pixels
+_TINT_SIGMA, _TONE_SIGMA, _DEFOCUS_SIGMA = 4, 14, 2  # canvas pixels
 _IRIS = 0.1  # its radius, over the distance between the eyes
 _HEADROOM = 0.3  # the largest change, over the local brightness
 _SMALL_FACE = 32  # pixels
@@ -92,6 +92,9 @@ class FaceBatch:
 
     def lighting(self, change: Tensor) -> Tensor:
         """The change without what would alter the skin's tone or the pupils, or be too strong for the light there."""
+        if any(face.is_blurred for face in self.faces):  # sharp lines would stand out on it
+            blurred = self._gather(lambda face: face.is_blurred).view(-1, 1, 1, 1)
+            change = torch.lerp(change, blur(change, _DEFOCUS_SIGMA), blurred)
         change = (change - blur(change, _TONE_SIGMA)) * self._beside_pupils
         return change * torch.rsqrt(1 + (brightness(change) / self._headroom).square())
 

@@ -32,8 +32,11 @@ class FaceState:
 
     # Set by align, parse, mask and invert, in this order, where the method needs them.
     original: Embeddings = field(default_factory=dict)
+    second_original: Embeddings | None = None  # under the detection's second alignment
     limits: dict[str, float] = field(default_factory=dict)  # by recogniser: the most similarity to `original`
     target: Target | None = None
+    is_blurred: bool = False
+    is_clear: bool = True  # such a face is never softened
     ffhq_crop: Pixels | None = None  # for a generator that takes no other
     region: Floats | None = None
     hair: NDArray[np.bool_] | None = None

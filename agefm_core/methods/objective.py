@@ -94,6 +94,7 @@ class CheckObjective(Objective):
     """Spends each face's change where its check needs it: on the surrogate, and the aim, that lag the most."""
 
     thrifty: bool = False  # a surrogate that teaches little for its cost guides only some steps
+    focus: float = 2  # a surrogate's say is at most multiplied, or divided, by this for its distance from the limit
 
     def sparse(self, surrogates: Sequence[RecogniserSpec]) -> list[RecogniserSpec]:
         dear = [spec for spec in surrogates if spec.guides_sparsely]
@@ -114,7 +115,7 @@ class CheckObjective(Objective):
             embeddings = surrogate(self.view(batch, image, surrogate, random, steps_left + index))
             originals, targets = batch.originals[surrogate.name], batch.targets.get(surrogate.name)
             excess = surrogate.similarity(embeddings.detach(), originals) - batch.limits[surrogate.name]
-            urgency = (1 + _URGENCY * excess / surrogate.spec.span).clamp(0.5, 2)
+            urgency = (1 + _URGENCY * excess / surrogate.spec.span).clamp(1 / self.focus, self.focus)
             # Squared, so that the aim that is further off pulls harder.
             loss = self.away_from_owner * (_cosine(surrogate, embeddings, originals) - _FAR_ENOUGH).relu().square()
             if targets is not None:

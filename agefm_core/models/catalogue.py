@@ -26,6 +26,12 @@ YUNET = _published(
     "MIT",
     "8f2383e4dd3cfbb4553ea8718107fc0423210dc964f9f4280604804ed2552fa4",
 )
+CENTERFACE = _published(
+    "https://github.com/ORB-HD/deface/raw/09b670db307b970cff6fad1848cf04d5f0810ec4/deface",
+    "centerface.onnx",
+    "MIT",
+    "09189deaaf8646c5c51a68447e3c744ea1e211798155d4728c20507b9f5aefbc",
+)
 HAIR = WeightFile(
     name="hair_segmentation.tflite",
     url="https://storage.googleapis.com/mediapipe-assets/models/hair_segmentation.tflite?generation=1782183352625668",

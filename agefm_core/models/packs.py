@@ -24,7 +24,6 @@ class Pack:
     hair_parser: WeightFile | None = None
     generator: GeneratorSpec | None = None
     decoy_sheets: tuple[WeightFile, ...] = ()
-    clear_confidence: float | None = None  # the detector's, below which a face is indistinct; None counts all as clear
     chosen: dict[str, RecogniserSpec] = field(default_factory=dict)  # specs as the settings have made them
 
     @property
@@ -52,8 +51,8 @@ class Pack:
 PACKS: dict[PackName, Pack] = {
     "standard": Pack(
         "standard",
-        "yunet",
-        (catalogue.YUNET, catalogue.DLIB_5_POINTS),
+        "detector_pair",
+        (catalogue.YUNET, catalogue.CENTERFACE, catalogue.DLIB_5_POINTS),
         {
             "facenet": "surrogate",
             "mobilefacenet": "surrogate",
@@ -64,7 +63,6 @@ PACKS: dict[PackName, Pack] = {
         catalogue.HAIR,
         GENERATORS["taef2"],
         (catalogue.DECOY_SHEET_4X8, catalogue.DECOY_SHEET_3X6),
-        clear_confidence=0.9,
     ),
     "builtin": Pack(
         "builtin", "dlib_faces", (catalogue.DLIB_5_POINTS, catalogue.DLIB_68_POINTS), {"dlib": "surrogate"}

@@ -7,19 +7,23 @@ from agefm_core.errors import NotAStillPhoto, PhotoError
 from agefm_core.faces.detection import SMALLEST_FACE, Detection
 from agefm_core.faces.ffhq import ffhq_crop
 from agefm_core.faces.geometry import ARCFACE_SIZE, crop, frame_of
+from agefm_core.faces.soften import is_blurred
 from agefm_core.methods.face_state import FaceState
 from agefm_core.methods.method import Canvas
 from agefm_core.models.packs import Pack
 from agefm_core.photos.photo import Photo
-from agefm_core.pipeline.ensemble import Crops, Ensemble, smeared
+from agefm_core.pipeline.ensemble import Aligned, Ensemble
 from agefm_core.pipeline.experiment import central_face
 from agefm_core.pipeline.request import load_finder
+from agefm_core.pipeline.seam import find_all_round, roll
 from agefm_core.pipeline.state import PhotoState
 from agefm_core.pipeline.targets import Targets
 
-MAX_FACES = 500
-SMALLEST_CLEAR_FACE = 20  # pixels; see benchmarks/poor_faces.py
-_DRAWN_FACE_CONFIDENCE = 0.85  # above what the outline of a cut-out head gets
+MAX_FACES = 500  # for the method; softening is cheap
+# In pixels. A face under the first is softened at once. One under the second is softened if the method fails on it, as
+# is a doubtful one under the third and a blurred one of any size.
+SMALLEST_FOR_METHOD, SMALLEST_CLEAR, SMALLEST_CLEAR_IN_DOUBT = 20, 64, 96
+_DRAWN_FACE_CONFIDENCE = 0.8  # above what the outline of a cut-out head gets
 
 
 class Aligner:
@@ -28,30 +32,36 @@ class Aligner:
     ) -> None:
         self._pack, self._canvas, self._ensemble = pack, canvas, ensemble
         self._seed, self._central_face_only = seed, central_face_only
+        self._finder = load_finder(pack)
         self._targets = Targets(pack, ensemble, target)
 
-    def faces_in(self, photo: Photo) -> list[Detection]:
+    def faces_in(self, state: PhotoState, photo: Photo) -> list[Detection]:
+        """Rolls the photo if a face lies on its seam."""
         if photo.already_protected:
             message = "agefm made this photo. It is not changed twice, and only its original can be checked."
             raise NotAStillPhoto("already_protected", message)
-        find, alpha = load_finder(self._pack).find, photo.alpha
+        find, alpha = self._finder.find, photo.alpha
         if alpha is not None and alpha.min() < alpha.max():
             drawn = (view[..., None].repeat(3, axis=2) for view in (alpha, 255 - alpha))
             if any(detection.confidence > _DRAWN_FACE_CONFIDENCE for view in drawn for detection in find(view)):
                 raise PhotoError("face_in_alpha", "A face is drawn in the transparency itself; flatten the picture.")
-        detections = find(photo.rgb)
-        if len(detections) > MAX_FACES:
-            raise PhotoError("too_many_faces", f"The photo has {len(detections)} faces; the limit is {MAX_FACES}.")
+        state.shift, detections = find_all_round(self._finder, photo.rgb)
+        roll(photo, state.shift)
+        if (count := sum(detection.size >= SMALLEST_FOR_METHOD for detection in detections)) > MAX_FACES:
+            raise PhotoError("too_many_faces", f"The photo has {count} faces; the limit is {MAX_FACES}.")
         return detections
 
-    def add_faces(self, state: PhotoState, photo: Photo, detections: Sequence[Detection]) -> dict[FaceState, Crops]:
-        """Adds the faces to the job. Returns the recognisers' crops of those to be attacked."""
-        state.too_small += [detection for detection in detections if detection.size < SMALLEST_FACE]
-        chosen = [detection for detection in detections if detection.size >= SMALLEST_FACE]
-        if self._central_face_only and chosen:
-            central = [] if state.faces else [central_face(chosen, photo.width, photo.height)]
-            state.ignored += [detection for detection in chosen if detection not in central]
-            chosen = central
+    def add_faces(self, state: PhotoState, photo: Photo, detections: Sequence[Detection]) -> dict[FaceState, Aligned]:
+        """Adds the faces to the photo's state. Returns the recognisers' crops of those to be attacked."""
+        if self._central_face_only:
+            labelled = [] if state.judged else [one for one in detections if one.size >= SMALLEST_FACE]
+            central = labelled and [central_face(labelled, photo.width, photo.height)]
+            state.ignored += [detection for detection in detections if detection not in central]
+            detections = central
+        small = [detection for detection in detections if detection.size < SMALLEST_FOR_METHOD]
+        state.small += small
+        state.softened |= dict.fromkeys(small, 0)
+        chosen = [detection for detection in detections if detection.size >= SMALLEST_FOR_METHOD]
         frames = [
             *(s.frame for s in state.faces),
             *(frame_of(detection, self._canvas.alignment) for detection in chosen),
@@ -68,23 +78,19 @@ class Aligner:
                 neighbours=frames[:index] + frames[index + 1 :],
                 photo_size=(photo.height, photo.width),
                 seed=int.from_bytes(seed[:8]),
+                is_blurred=is_blurred(photo.rgb, detection),
             )
+            smallest = SMALLEST_CLEAR if self._finder.is_sure_of(detection) else SMALLEST_CLEAR_IN_DOUBT
+            face.is_clear = detection.size >= smallest and not face.is_blurred
             if side := self._pack.generator and self._pack.generator.ffhq_size:
                 face.ffhq_crop = ffhq_crop(photo.rgb, detection, side)
             state.faces.append(face)
-            crops[face] = self._ensemble.crops(photo.rgb, detection)
+            crops[face] = [self._ensemble.crops(photo.rgb, one) for one in (detection, detection.second) if one]
         return crops
 
-    def identify(self, crops: dict[FaceState, Crops]) -> None:
+    def identify(self, crops: dict[FaceState, Aligned]) -> None:
         """Gives each face its embeddings, its limits and its target. One call serves many photos."""
-        indistinct = [face for face in crops if not self._is_clear(face)]
-        embedded = self._ensemble.embed([*crops.values(), *(smeared(crops[face]) for face in indistinct)])
-        smears = dict(zip(indistinct, embedded[len(crops) :], strict=True))
-        for face, embeddings in zip(crops, embedded, strict=False):
-            face.original = embeddings
-            face.limits = self._ensemble.limits(embeddings, smears.get(face))
+        for face, (first, *second) in zip(crops, self._ensemble.embed_aligned(list(crops.values())), strict=True):
+            face.original, face.second_original = first, second[0] if second else None
+            face.limits = self._ensemble.limits
             face.target = self._targets.choose(face)
-
-    def _is_clear(self, face: FaceState) -> bool:
-        detection, needed = face.detection, self._pack.clear_confidence
-        return needed is None or (detection.confidence >= needed and detection.size >= SMALLEST_CLEAR_FACE)

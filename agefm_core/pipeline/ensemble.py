@@ -1,10 +1,8 @@
 """A run's recognisers, each in its role, and what each needs to see to pass a face."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-import cv2
-import numpy as np
 import torch
 from torch import Tensor
 
@@ -14,11 +12,11 @@ from agefm_core.methods.face_batch import FaceBatch
 from agefm_core.methods.face_state import Embeddings, FaceState
 from agefm_core.models.recogniser import Recogniser, load_recogniser
 from agefm_core.models.specs import Protocol, RecogniserSpec
-from agefm_core.results import FaceStatus, Role, Score
+from agefm_core.results import Role, Score
 
 Crops = dict[str, Pixels]  # one face, by recogniser
+Aligned = list[Crops]  # one face under its first alignment and, if it has one, its second
 ROUNDING_MARGIN = 0.01  # covers bfloat16, so that no face passes that the model in float32 would match
-SMEAR = 0.09  # a blur that leaves nobody recognisable, as sigma over the crop's side
 
 
 @dataclass(frozen=True)
@@ -48,6 +46,7 @@ class Ensemble:
             self.members.append(Member(recogniser, role, threshold, None if role == "held_out" else limit))
         self.surrogates = [member.recogniser for member in self.members if member.role == "surrogate"]
         self.gating = [member.recogniser for member in self.members if member.limit is not None]
+        self.limits = {member.recogniser.name: member.limit for member in self.members if member.limit is not None}
         for surrogate in self.surrogates:
             surrogate.require_gradient()
 
@@ -61,34 +60,34 @@ class Ensemble:
         columns = {one.name: one.embed([face[one.name] for face in faces]) for one in recognisers}
         return [{name: column[row] for name, column in columns.items()} for row in range(len(faces))]
 
-    def limits(self, original: Embeddings, smear: Embeddings | None) -> dict[str, float]:
-        """The most similarity to the original that passes, for each recogniser with a say.
+    def embed_aligned(self, faces: Sequence[Aligned]) -> list[list[Embeddings]]:
+        embedded = iter(self.embed([crops for face in faces for crops in face]))
+        return [[next(embedded) for _ in face] for face in faces]
 
-        A blurred, tiny or half-hidden face matches anything as poor as itself, so no change of identity could bring
-        it under the usual limit. It has to become as unlike itself as `smear`, a featureless blur of it, is.
+    def scores(self, face: FaceState, saved: Sequence[Embeddings]) -> tuple[Score, ...]:
+        return tuple(self._score(member, face, saved) for member in self.members)
+
+    def _score(self, member: Member, face: FaceState, saved: Sequence[Embeddings]) -> Score:
+        """Gives the similarity and limit of the alignment that comes nearest to failing.
+
+        The second needs no margin: the change was not made for it, so a surrogate does not overrate it there.
         """
-        limits = {member.recogniser.name: member.limit for member in self.members if member.limit is not None}
-        if smear:
-            for recogniser in self.gating:
-                name = recogniser.name
-                limits[name] = max(limits[name], float(recogniser.similarity(smear[name], original[name])))
-        return limits
-
-    def scores(self, face: FaceState, saved: Embeddings) -> tuple[Score, ...]:
-        return tuple(self._score(member, face, saved[member.recogniser.name]) for member in self.members)
-
-    def _score(self, member: Member, face: FaceState, saved: Tensor) -> Score:
         name, compare = member.recogniser.name, member.recogniser.similarity
-        original = face.original[name]
+        similarity, limit = float(compare(saved[0][name], face.original[name])), face.limits.get(name)
+        if face.second_original:
+            second = float(compare(saved[1][name], face.second_original[name]))
+            second_limit = None if limit is None else member.threshold - ROUNDING_MARGIN
+            if second - (second_limit or 0) > similarity - (limit or 0):
+                similarity, limit = second, second_limit
         target = face.target.embeddings[name] if face.target else None
         return Score(
             name,
             member.role,
             member.threshold,
-            face.limits.get(name),
-            original_similarity=float(compare(saved, original)),
-            target_similarity=None if target is None else float(compare(saved, target)),
-            clean_target_similarity=None if target is None else float(compare(original, target)),
+            limit,
+            original_similarity=similarity,
+            target_similarity=None if target is None else float(compare(saved[0][name], target)),
+            clean_target_similarity=None if target is None else float(compare(face.original[name], target)),
         )
 
     @torch.no_grad()
@@ -101,14 +100,3 @@ class Ensemble:
                 recogniser.similarity(embeddings, batch.originals[recogniser.name]) <= batch.limits[recogniser.name]
             )
         return torch.stack(passes).all(0).tolist()
-
-
-def smeared(face: Crops) -> Crops:
-    return {name: np.asarray(cv2.GaussianBlur(crop, (0, 0), SMEAR * len(crop))) for name, crop in face.items()}
-
-
-def status_of(scores: Iterable[Score]) -> FaceStatus:
-    gating = [score for score in scores if score.limit is not None]
-    if not gating or not all(score.passed for score in gating):
-        return "weak"
-    return "indistinct" if any(score.matches_original for score in gating) else "protected"

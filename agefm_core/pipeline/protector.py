@@ -7,23 +7,23 @@ import numpy as np
 
 from agefm_core.errors import NotAStillPhoto, PhotoError
 from agefm_core.faces.detection import Detection
+from agefm_core.faces.soften import CELLS
 from agefm_core.instructions import Instructions
-from agefm_core.methods.face_state import Embeddings, FaceState
+from agefm_core.methods.face_state import FaceState
 from agefm_core.models.packs import pack_for
 from agefm_core.models.recogniser import default_device
 from agefm_core.options import Options
-from agefm_core.photos.decode import decode
 from agefm_core.pipeline.align import Aligner
 from agefm_core.pipeline.attack import Attacker, method_for
-from agefm_core.pipeline.ensemble import Crops, Ensemble
+from agefm_core.pipeline.ensemble import Aligned, Ensemble
 from agefm_core.pipeline.experiment import Experiment
 from agefm_core.pipeline.request import check_request, load_finder
 from agefm_core.pipeline.save import SavedCopy, save
 from agefm_core.pipeline.state import PhotoBatch, PhotoState
-from agefm_core.pipeline.verdict import face_results, faceless_result, photo_result
+from agefm_core.pipeline.verdict import Saved, face_results, faceless_result, photo_result
 from agefm_core.results import PhotoResult
 
-SPARE_SAVES = 4  # beyond one for each attempt: for covers, and for faces that show only in a saved copy
+SPARE_SAVES = 7  # beyond one for each attempt: for softening, for covers, and for faces that show only in a saved copy
 NO_EXPERIMENT = Experiment()
 
 
@@ -60,13 +60,13 @@ class Protector:
     ) -> PhotoBatch:
         """Decodes each (name, bytes), finds its faces and crops them."""
         batch = PhotoBatch([PhotoState(name, source) for name, source in files])
-        crops: dict[FaceState, Crops] = {}
+        crops: dict[FaceState, Aligned] = {}
         for state in batch.photos:
             with _failing_alone(state):
-                photo = decode(state.source, state.name)
-                crops |= self.aligner.add_faces(state, photo, self.aligner.faces_in(photo))
-                if not state.faces:
-                    state.result = faceless_result(state, photo, self.options)
+                photo = state.open()
+                crops |= self.aligner.add_faces(state, photo, self.aligner.faces_in(state, photo))
+                if not state.judged:
+                    state.result = faceless_result(photo, self.options)
         self.aligner.identify(crops)
         return batch
 
@@ -84,8 +84,8 @@ class Protector:
 
     def score(self, batch: PhotoBatch) -> list[PhotoResult]:
         """Saves each photo and judges the saved bytes. Faces that fail are attacked again, and the photo saved anew."""
-        crops: dict[FaceState, Crops] = {}
-        saved: dict[FaceState, Embeddings] = {}
+        crops: dict[FaceState, Aligned] = {}
+        saved: Saved = {}
         while waiting := [state for state in batch.photos if state.result is None]:
             copies: dict[PhotoState, SavedCopy] = {}
             for state in waiting:
@@ -95,16 +95,23 @@ class Protector:
             seen = (pair for copy in copies.values() for pair in copy.crops.items())
             new = {face: now for face, now in seen if face not in crops or _differ(crops[face], now)}
             crops |= new
-            saved |= zip(new, self.ensemble.embed(list(new.values())), strict=True)
+            saved |= zip(new, self.ensemble.embed_aligned(list(new.values())), strict=True)
             self.attacker.attack([face for state, copy in copies.items() for face in self._judge(state, copy, saved)])
         return [state.result for state in batch.photos if state.result]
 
-    def _judge(self, state: PhotoState, copy: SavedCopy, saved: dict[FaceState, Embeddings]) -> list[FaceState]:
-        """Gives the job its result, or leaves it to be saved again. Returns the faces to attack before that."""
+    def _judge(self, state: PhotoState, copy: SavedCopy, saved: Saved) -> list[FaceState]:
+        """Gives the photo its result, or leaves it to be saved again. Returns the faces to attack before that."""
         results = face_results(state, copy, saved, self.ensemble, self.method)
         weak = [face for face, result in results.items() if result.status == "weak"]
         if state.saves < len(self.method.attempts) + SPARE_SAVES:
-            if again := [*filter(self.attacker.can_try_again, weak), *self._add_new_faces(state, copy.new_faces)]:
+            failed = [face for face in state.edited if face.detection in weak]
+            again = list(filter(self.attacker.can_try_again, failed))
+            softer = {face.detection: 0 for face in failed if face not in again and not face.is_clear}
+            softer |= {face: at + 1 for face, at in state.softened.items() if face in weak and at + 1 < len(CELLS)}
+            state.softened |= softer
+            known = len(state.judged)
+            again += self._add_new_faces(state, copy.new_faces)
+            if again or softer or len(state.judged) > known:
                 return again
             if weak and self.options.on_weak == "cover":
                 state.covered.update(weak)
@@ -116,7 +123,7 @@ class Protector:
         """Prepares faces that the detector saw only in the saved copy."""
         if not detections:
             return []
-        crops = self.aligner.add_faces(state, decode(state.source, state.name), detections)
+        crops = self.aligner.add_faces(state, state.open(), detections)
         self.aligner.identify(crops)
         faces = list(crops)
         for stage in (self.attacker.parse, self.attacker.mask, self.attacker.invert):
@@ -124,8 +131,8 @@ class Protector:
         return faces
 
 
-def _differ(first: Crops, second: Crops) -> bool:
-    return not all(np.array_equal(first[name], second[name]) for name in first)
+def _differ(before: Aligned, now: Aligned) -> bool:
+    return not all(np.array_equal(old[name], new[name]) for old, new in zip(before, now, strict=True) for name in old)
 
 
 @contextmanager

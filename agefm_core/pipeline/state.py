@@ -9,6 +9,9 @@ from agefm_core.arrays import Pixels
 from agefm_core.faces.detection import Detection
 from agefm_core.faces.geometry import ARCFACE_SIZE
 from agefm_core.methods.face_state import FaceState
+from agefm_core.photos.decode import decode
+from agefm_core.photos.photo import Photo
+from agefm_core.pipeline.seam import roll
 from agefm_core.results import PhotoResult
 
 
@@ -18,17 +21,32 @@ class PhotoState:
 
     name: str
     source: bytes
-    faces: list[FaceState] = field(default_factory=list)
-    too_small: list[Detection] = field(default_factory=list)  # for any recogniser
+    shift: int = 0  # the columns by which a 360° photo is rolled while it is worked on
+    faces: list[FaceState] = field(default_factory=list)  # those that the method gets
+    small: list[Detection] = field(default_factory=list)  # softened from the start
     ignored: list[Detection] = field(default_factory=list)  # by an evaluation that measures one face alone
-    covered: set[FaceState] = field(default_factory=set)
+    softened: dict[Detection, int] = field(default_factory=dict)  # with the index of its try in CELLS
+    covered: set[Detection] = field(default_factory=set)
     saved_crops: dict[FaceState, Pixels] = field(default_factory=dict)
     saves: int = 0
     result: PhotoResult | None = None
 
     @property
+    def judged(self) -> list[Detection]:
+        """In the order of the result's faces."""
+        return [*(face.detection for face in self.faces), *self.small]
+
+    @property
     def detections(self) -> list[Detection]:
-        return [*(face.detection for face in self.faces), *self.too_small, *self.ignored]
+        return [*self.judged, *self.ignored]
+
+    @property
+    def edited(self) -> list[FaceState]:
+        """The faces that carry the method's change."""
+        return [one for one in self.faces if one.detection not in self.softened and one.detection not in self.covered]
+
+    def open(self) -> Photo:
+        return roll(decode(self.source, self.name), self.shift)
 
 
 @dataclass
@@ -49,8 +67,7 @@ class PhotoBatch:
             (face.look_crop, state.saved_crops[face])
             for state in self.photos
             if state.result and state.result.status == "protected"
-            for face in state.faces
-            if face not in state.covered
+            for face in state.edited
         ]
         both = np.array(pairs, np.uint8).reshape(-1, 2, ARCFACE_SIZE, ARCFACE_SIZE, 3)
         return both[:, 0], both[:, 1]

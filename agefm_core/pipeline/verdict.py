@@ -1,41 +1,55 @@
 """From a saved copy to the status of each face and of the photo."""
 
-from agefm_core.faces.detection import box_of
+from collections.abc import Iterable
+from dataclasses import replace
+
+from agefm_core.faces.detection import Detection
 from agefm_core.methods.face_state import Embeddings, FaceState
 from agefm_core.methods.method import Method
 from agefm_core.metrics.look import psnr, ssim
 from agefm_core.options import Options
 from agefm_core.photos.encode import encode_copy
 from agefm_core.photos.photo import Photo
-from agefm_core.pipeline.ensemble import Ensemble, status_of
+from agefm_core.pipeline.ensemble import Ensemble
 from agefm_core.pipeline.save import SavedCopy
+from agefm_core.pipeline.seam import unrolled_box
 from agefm_core.pipeline.state import PhotoState
-from agefm_core.results import FaceResult, PhotoResult
+from agefm_core.results import DETAIL, MOST_DETAIL_LEFT, FaceResult, PhotoResult, Score
+
+Saved = dict[FaceState, list[Embeddings]]  # under each alignment
 
 
-def _too_small(state: PhotoState) -> list[FaceResult]:
-    return [FaceResult(box_of(face), face.confidence, "too_small") for face in state.too_small]
+def passes(scores: Iterable[Score]) -> bool:
+    gating = [score for score in scores if score.limit is not None]
+    return bool(gating) and all(score.passed and not score.matches_original for score in gating)
 
 
 def face_results(
-    state: PhotoState, copy: SavedCopy, saved: dict[FaceState, Embeddings], ensemble: Ensemble, method: Method
-) -> dict[FaceState, FaceResult]:
+    state: PhotoState, copy: SavedCopy, saved: Saved, ensemble: Ensemble, method: Method
+) -> dict[Detection, FaceResult]:
+    attacked = {face.detection: face for face in state.faces}
     results = {}
-    for face in copy.crops:
-        detection, covered = face.detection, face in state.covered
-        scores = () if covered else ensemble.scores(face, saved[face])
-        results[face] = FaceResult(
-            box_of(detection),
-            detection.confidence,
-            "covered" if covered else status_of(scores),
-            attempts=face.attempts,
-            budget=method.attempts[face.attempts - 1].budget,
-            target=face.target.name if face.target and not covered else None,
-            found_again=copy.found_again[face],
-            psnr=None if covered else psnr(face.look_crop, state.saved_crops[face]),
-            ssim=None if covered else ssim(face.look_crop, state.saved_crops[face]),
-            scores=scores,
-        )
+    for detection in state.judged:
+        box = unrolled_box(detection, state.shift, copy.width)
+        result = FaceResult(box, detection.confidence, "weak", found_again=copy.found_again[detection])
+        if face := attacked.get(detection):
+            result = replace(result, attempts=face.attempts, budget=method.attempts[face.attempts - 1].budget)
+        if detection in state.covered:
+            result = replace(result, status="covered")
+        elif detection in state.softened:
+            left = Score(DETAIL, "checker", MOST_DETAIL_LEFT, MOST_DETAIL_LEFT, copy.detail_left[detection], None, None)
+            result = replace(result, status="softened" if passes([left]) else "weak", scores=(left,))
+        elif face:
+            scores, crops = ensemble.scores(face, saved[face]), (face.look_crop, state.saved_crops[face])
+            result = replace(
+                result,
+                status="protected" if passes(scores) else "weak",
+                target=face.target.name if face.target else None,
+                psnr=psnr(*crops),
+                ssim=ssim(*crops),
+                scores=scores,
+            )
+        results[detection] = result
     return results
 
 
@@ -57,22 +71,21 @@ def photo_result(state: PhotoState, copy: SavedCopy, faces: list[FaceResult], op
         width=copy.width,
         height=copy.height,
         changes=copy.encoded.changes,
-        faces=(*faces, *_too_small(state)),
+        faces=tuple(faces),
     )
 
 
-def faceless_result(state: PhotoState, photo: Photo, options: Options) -> PhotoResult:
+def faceless_result(photo: Photo, options: Options) -> PhotoResult:
     """A kept photo is written anew all the same, so that its metadata stays behind."""
     encoded = encode_copy(photo, options) if options.keep_faceless else None
     return PhotoResult(
         "no_face",
-        "faces_too_small" if state.too_small else "no_face",
-        "The only faces found are too small for a recogniser." if state.too_small else "No face was found.",
+        "no_face",
+        "No face was found.",
         data=encoded.data if encoded else None,
         source_format=photo.format,
         output_format=encoded.format if encoded else None,
         width=photo.width,
         height=photo.height,
         changes=encoded.changes if encoded else (),
-        faces=tuple(_too_small(state)),
     )

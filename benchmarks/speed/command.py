@@ -39,9 +39,7 @@ def protect(photos: Sequence[Path]) -> Reading:
         for number, photo in enumerate(photos):
             shutil.copyfile(photo, source / f"{number:06d}{photo.suffix}")
         reading = run("protect", source, dest)
-        reading.faces = sum(
-            status != "too_small" for status in pq.read_table(dest / "manifest/faces")["status"].to_pylist()
-        )
+        reading.faces = sum(attempts > 0 for attempts in pq.read_table(dest / "manifest/faces")["attempts"].to_pylist())
         for row in pq.read_table(next(dest.glob("runs/*/history.parquet"))).to_pylist():
             reading.stages += Counter({row["stage"]: row["seconds"]})
         return reading

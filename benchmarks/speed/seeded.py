@@ -77,9 +77,7 @@ def made_up_faces(attacker: Attacker, count: int) -> list[FaceState]:
     frame, faces = frame_of(_FACE, canvas.alignment), []
     for index, (photo, original) in enumerate(zip(photos, embedded, strict=True)):
         pixels = crop(photo, frame, canvas.size)
-        face = FaceState(
-            _FACE, frame, pixels, pixels, [], (_SIDE, _SIDE), index, original, ensemble.limits(original, None)
-        )
+        face = FaceState(_FACE, frame, pixels, pixels, [], (_SIDE, _SIDE), index, original, ensemble.limits)
         face.target = Target("made up", embedded[index - 1])
         if side := attacker.generator and attacker.generator.spec.ffhq_size:
             face.ffhq_crop = crop(photo, frame_of(_FACE, "ffhq"), side)

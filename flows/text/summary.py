@@ -89,10 +89,8 @@ def _notes(summary: Summary) -> Iterator[str]:
         yield f"Covered: {many(covered, 'face')}."
     if left := summary.faces.get("left"):
         yield f"Left alone by a decision, and NOT protected: {many(left, 'face')}."
-    if indistinct := summary.faces.get("indistinct"):
-        yield f"Indistinct: {many(indistinct, 'face')} too poor for the usual check, passed under a looser limit."
-    if small := summary.faces.get("too_small"):
-        yield f"Too small for a recogniser: {many(small, 'face')} in protected photos."
+    if softened := summary.faces.get("softened"):
+        yield f"Softened: {many(softened, 'face')} too small, blurred or doubtful for the method."
 
 
 def _checks(summary: Summary) -> Iterator[str]:

@@ -9,6 +9,7 @@ from agefm.infra.dest.recipes import Recipes
 from agefm.schemas.audit import Finding
 from agefm_core.faces.detection import SMALLEST_FACE
 from agefm_core.instructions import LABEL
+from agefm_core.results import DETAIL, MOST_DETAIL_LEFT
 
 Rule = tuple[Rows, Mask, str]  # the rows that break it, and how to say so in terms of their columns
 
@@ -80,11 +81,15 @@ def _evidence(batch: ManifestBatch) -> Iterator[Rule]:
     is_left, released = faces.is_("status", "left"), photos.is_("status", "released")
     yield photos, protected & (photo.count(is_left) == photo.count()) & (photo.count() > 0), "Its faces are all left"
     yield faces, photo.down(released) & ~is_left, "The face is {status}, in a released photo"
-    allowed = is_left | faces.is_("status", "protected", "indistinct", "covered", "too_small")
+    allowed = is_left | faces.is_("status", "protected", "softened", "indistinct", "covered", "too_small")
     yield faces, photo.down(protected) & ~allowed, "The face is {status}, in a protected photo"
     area = (faces["box_right"] - faces["box_left"]) * (faces["box_bottom"] - faces["box_top"])
     tiny = np.abs(area) < SMALLEST_FACE**2 + 0.01  # the detector's own sums are in float32
     yield faces, faces.is_("status", "too_small") & ~tiny, "The face is too_small, yet its box is not"
+    softened, detail = faces.is_("status", "softened"), scores.is_("recogniser", DETAIL)
+    yield faces, softened & (face.count(detail) == 0), f"The face is softened, yet has no score of {DETAIL}"
+    sharp = detail & face.down(softened) & ~(np.abs(scores["original_similarity"]) <= MOST_DETAIL_LEFT)
+    yield scores, sharp, "The face is softened, yet {original_similarity} of its detail is left"
     judging = ~scores.is_("role", "held_out") & face.down(batch.released_faces)
     passes = scores["original_similarity"] <= scores["similarity_limit"]
     yield scores, judging & ~passes, "{recogniser} gives {original_similarity}, and the limit is {similarity_limit}"

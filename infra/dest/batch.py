@@ -96,7 +96,7 @@ class ManifestBatch:
 
     @cached_property
     def released_faces(self) -> Mask:
-        """The changed faces of protected photos."""
+        """The faces of protected photos that carry the method's change: not the softened or covered ones."""
         changed = self.faces.is_("status", "protected", "indistinct")
         return changed & self.photo_of_face.down(self.photos.is_("status", "protected"))
 

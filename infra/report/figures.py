@@ -33,7 +33,7 @@ class Spread:
 
 @dataclass
 class RecogniserFigures:
-    """Over the released faces, but for the indistinct ones."""
+    """Over the released faces, but for the softened and indistinct ones."""
 
     thresholds: Counter[float] = field(default_factory=Counter)
     original: Spread = field(default_factory=Spread)

@@ -26,7 +26,9 @@ class Card:
 
 class Sample:
     def __init__(self) -> None:
-        self.groups: dict[str, list[Card]] = {"weakest": [], "indistinct": [], "changed": [], "withheld": []}
+        self.groups: dict[str, list[Card]] = {
+            group: [] for group in ("weakest", "indistinct", "changed", "softened", "withheld")
+        }
 
     def add(self, batch: ManifestBatch, doubted: Collection[str | None]) -> None:
         """The copies of `doubted` paths are not taken to be protected, whatever their status."""
@@ -34,11 +36,13 @@ class Sample:
         excess = np.nan_to_num(scores["original_similarity"] - scores["threshold"], nan=-np.inf)
         worst = np.full(len(faces) + 1, -np.inf)
         np.maximum.at(worst, link.parent, excess)
-        trusted = batch.released_faces & ~faces.is_("path", *doubted)
+        softened = faces.is_("status", "softened") & batch.photo_of_face.down(batch.photos.is_("status", "protected"))
+        trusted = (batch.released_faces | softened) & ~faces.is_("path", *doubted)
         rankings: dict[str, tuple[Mask, NDArray[np.float64]]] = {
             "weakest": (trusted & faces.is_("status", "protected"), -worst[:-1]),
             "indistinct": (trusted & faces.is_("status", "indistinct"), -worst[:-1]),
             "changed": (trusted, faces["ssim"]),
+            "softened": (trusted & softened, faces["box_left"] - faces["box_right"]),
             "withheld": (faces.is_("status", "weak") & ~batch.photo_of_face.orphans, -worst[:-1]),
         }
         for group, (eligible, ranks) in rankings.items():

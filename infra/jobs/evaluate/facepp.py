@@ -57,7 +57,7 @@ class _Pictures:
         originals, path, detector = self._request.settings.facepp_originals, face["path"], self._request.pack.detector
         if face["status"] == UNUSABLE or not face["scores"]:
             return
-        is_protected = face["status"] == "protected" and store.copies[path].get("face_status") != "indistinct"
+        is_protected = face["status"] == "protected" and store.copies[path].get("face_status") in ("protected", None)
         if not (is_protected or originals):  # a weak file, or another tool's, may be as good as the original
             return
         saved = Picture([face["output_sha256"], detector], partial(self._saved_crop, store, face))

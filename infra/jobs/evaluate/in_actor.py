@@ -43,8 +43,8 @@ def labelled_results(actor: ShardActor) -> dict[str, FaceResult]:
     """For each photo of the scored shard, the result of the face that its label refers to."""
     results = {}
     for state in actor.batch.photos:
-        if state.faces and state.result.faces:
-            found = [face.detection for face in state.faces]
+        if state.judged and state.result.faces:
+            found = state.judged
             results[state.name] = state.result.faces[
                 found.index(central_face(found, state.result.width, state.result.height))
             ]

@@ -68,7 +68,7 @@ class ArchiveSample:
                 continue
             photo = Sampled(part, current[path][0])
             for face in faces[path]:
-                if face["status"] == "protected":  # an indistinct face matches itself, however it is changed
+                if face["status"] == "protected":  # recognisers match a poor face even to a blank patch
                     photo.boxes[face["face"]] = tuple(face[side] for side in BOX)
             for score in scores[path]:
                 name, matches = score["recogniser"], score["matches_original"]

@@ -15,7 +15,7 @@ _GAPS = {
     "output_gone": "the published file has gone",
     "replaced": "a protection run replaced it meanwhile",
     "unreadable": "a file could not be read",
-    "no_clear_face": "its faces are covered, indistinct or not found again",
+    "no_clear_face": "its faces are covered, softened, indistinct or not found again",
 }
 _HEADINGS = {"archive": "Photos that match their original", "labelled": "Labelled photos that match their owner"}
 

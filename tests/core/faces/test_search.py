@@ -1,16 +1,20 @@
 """The search on the sample portraits. What holds for both detectors is tested on both."""
 
+from xml.etree import ElementTree
+
 import cv2
 import numpy as np
 import pytest
 from PIL import Image
 
-from agefm_core.faces import dlib_faces, yunet
+from agefm_core.faces import detector_pair
 from agefm_core.faces.views import to_points
 from agefm_core.models import catalogue
+from agefm_core.models.packs import PACKS
 from agefm_core.models.weights import locate
+from agefm_core.pipeline.request import load_finder
 from agefm_core.samples import FACELESS, PORTRAITS, sample_path
-from benchmarks.detection import count_found, labelled_groups, middle, read
+from benchmarks.scenes import KINDS, read, scene
 
 ASTRONAUT = read(sample_path("astronaut"))
 HEAD = ASTRONAUT[20:220, 125:325]
@@ -19,12 +23,12 @@ HEAD_CENTRE, HEAD_SIZE = 100 + 102j, 95
 
 @pytest.fixture(scope="module")
 def builtin():
-    return dlib_faces.load(locate(catalogue.DLIB_5_POINTS), locate(catalogue.DLIB_68_POINTS))
+    return load_finder(PACKS["builtin"])
 
 
 @pytest.fixture(scope="module")
 def standard(model_dir):
-    return yunet.load(locate(catalogue.YUNET), locate(catalogue.DLIB_5_POINTS))
+    return load_finder(PACKS["standard"])
 
 
 @pytest.fixture(params=["builtin", "standard"])
@@ -46,6 +50,10 @@ def collage(height, width, *pieces):
     for top, left, piece in pieces:
         rgb[top : top + piece.shape[0], left : left + piece.shape[1]] = piece
     return rgb
+
+
+def middle(rgb):
+    return complex(rgb.shape[1], rgb.shape[0]) / 2
 
 
 def points(face):
@@ -144,7 +152,7 @@ def test_a_cat_and_a_cup_have_no_face(finder, name):
 
 
 def test_opencv_prints_nothing(model_dir, capfd):
-    yunet.load(locate(catalogue.YUNET), locate(catalogue.DLIB_5_POINTS)).find(HEAD)
+    detector_pair.load(*map(locate, PACKS["standard"].detector_files)).find(HEAD)
     assert capfd.readouterr() == ("", "")
 
 
@@ -163,17 +171,33 @@ def test_find_again_reports_a_face_that_went_and_one_that_came(finder):
     assert [abs(centre(face) - (150 + 50j + HEAD_CENTRE)) < 15 for face in new] == [True]
 
 
+def has_face_at(faces, place, size):
+    return any(abs(centre(face) - place) < size / 2 and 0.5 < face.size / size < 2 for face in faces)
+
+
+@pytest.mark.parametrize("kind", [kind for kind in KINDS if kind not in ("10 px", "12 px", "20 px, any turn")])
+def test_each_hard_kind_of_face(standard, data_dir, kind):
+    wanted = [(path, kind) for path in sorted(data_dir.glob("lfw/tune/*/1.jpg"))[:6]]
+    rgb, heads = scene(wanted, 0.5, np.random.default_rng(0))
+    faces = standard.find(rgb)
+    assert sum(has_face_at(faces, one.centre, one.size) for one in heads) >= (5 if KINDS[kind].grey else 6)
+
+
 def test_group_photos(standard, data_dir):
-    scenes = list(labelled_groups(data_dir))
-    found, labelled, others = count_found(standard, scenes)
-    assert found == labelled == 43
-    assert others <= 8  # most are real faces in the background, without a label
+    found, detections = [], 0
+    for labels in sorted(data_dir.glob("wild/groups/*.xml")):
+        for image in ElementTree.parse(labels).iter("image"):
+            faces = standard.find(read(labels.parent / image.get("file")))
+            boxes = ([int(box.get(key)) for key in ("left", "top", "width")] for box in image.iter("box"))
+            found += [has_face_at(faces, complex(left + side / 2, top + side / 2), side) for left, top, side in boxes]
+            detections += sum(face.size >= 20 for face in faces)  # the smaller ones have no labels
+    assert (sum(found), len(found), detections) == (43, 43, 43)
 
 
 def test_group_photos_give_the_same_faces_after_jpeg(standard, data_dir):
-    for scene in labelled_groups(data_dir):
-        known = standard.find(scene.rgb)
-        saved = cv2.imdecode(cv2.imencode(".jpg", scene.rgb, [cv2.IMWRITE_JPEG_QUALITY, 85])[1], cv2.IMREAD_COLOR)
+    for rgb in map(read, sorted(data_dir.glob("wild/groups/2*.jpg"))):
+        known = standard.find(rgb)
+        saved = cv2.imdecode(cv2.imencode(".jpg", rgb, [cv2.IMWRITE_JPEG_QUALITY, 85])[1], cv2.IMREAD_COLOR)
         faces, new = standard.find_again(saved, known)
         assert new == []
         assert all(face for face, before in zip(faces, known, strict=True) if before.confidence > 0.8)

@@ -17,10 +17,10 @@ from agefm_core.options import Options
 from agefm_core.photos.decode import decode
 from agefm_core.photos.encode import encode
 from agefm_core.pipeline import align, save
-from agefm_core.pipeline.ensemble import status_of
 from agefm_core.pipeline.experiment import Experiment
 from agefm_core.pipeline.protector import Protector
 from agefm_core.pipeline.request import check_request
+from agefm_core.pipeline.verdict import passes
 from agefm_core.results import Score
 from agefm_core.samples import sample_path
 
@@ -139,25 +139,26 @@ def test_a_face_that_the_detector_loses_is_still_compared(monkeypatch):
     assert (result.status, result.faces[0].found_again) == ("weak", False)
 
 
-def test_only_a_poor_face_is_held_to_the_limit_of_its_smear(model_dir):
-    protector = Protector(Options())
-    sharp, blurred = protector.align(
-        [("a", saved(portrait())), ("b", saved(portrait().resize((36, 36), Image.Resampling.LANCZOS)))]
-    ).faces
-    usual = {member.recogniser.name: member.limit for member in protector.ensemble.members if member.role != "held_out"}
-    assert sharp.limits == usual
-    assert all(member.limit < member.threshold for member in protector.ensemble.members if member.limit is not None)
-    assert blurred.limits != usual
-    assert all(usual[name] <= limit < 0.9 for name, limit in blurred.limits.items())
-
-
 @pytest.mark.parametrize(
-    ("limit", "similarity", "status"),
-    [(0.1, 0.05, "protected"), (0.1, 0.15, "weak"), (0.5, 0.4, "indistinct"), (0.5, 0.6, "weak"), (None, 0, "weak")],
+    ("limit", "similarity", "verdict"), [(0.1, 0.05, True), (0.1, 0.15, False), (0.5, 0.4, False), (None, 0, False)]
 )
-def test_a_face_is_called_protected_only_under_every_threshold(limit, similarity, status):
+def test_a_face_passes_only_under_every_limit_and_threshold(limit, similarity, verdict):
     held_out = Score("held", "held_out", 0.2, None, 0.99, None, None)
-    assert status_of([Score("judge", "surrogate", 0.2, limit, similarity, None, None), held_out]) == status
+    assert passes([Score("judge", "surrogate", 0.2, limit, similarity, None, None), held_out]) is verdict
+
+
+def test_wrong_landmarks_do_not_pass(monkeypatch):
+    """The method and the first alignment get a place beside the face, and the face itself stays as it is."""
+    protector = Protector(Options(pack="builtin"))
+    other = np.asarray(pair())[:, 230:]
+    (face,), (beside,) = map(protector.finder.find, (np.asarray(portrait()), other))
+    points = {name: getattr(beside, name) + np.float32((230, 0)) for name in ("landmarks", "corners")}
+    monkeypatch.setattr(protector.finder, "find_again", lambda pixels, known: (list(known), []))
+    statuses = []
+    for second in (None, face):
+        monkeypatch.setattr(protector.finder, "find", lambda _, second=second: [replace(face, second=second, **points)])
+        statuses += [result.status for result in protector.protect([("pair", saved(pair()))])]
+    assert statuses == ["protected", "weak"]
 
 
 @pytest.mark.parametrize(
@@ -207,12 +208,9 @@ def test_a_protected_photo_is_not_changed_again():
     assert (again.status, again.cause, again.data) == ("skipped", "already_protected", None)
 
 
-def test_too_many_faces_are_refused_and_too_small_ones_recorded(monkeypatch):
+def test_too_many_faces_are_refused(monkeypatch):
     monkeypatch.setattr(align, "MAX_FACES", 1)
     assert (protect(saved(pair())).status, protect(saved(pair())).cause) == ("failed", "too_many_faces")
-    monkeypatch.setattr(align, "SMALLEST_FACE", 500)
-    result = protect(saved(portrait()))
-    assert (result.status, result.cause, result.faces[0].status) == ("no_face", "faces_too_small", "too_small")
 
 
 def test_a_face_under_transparent_pixels_is_protected():

@@ -19,7 +19,7 @@ from agefm.schemas.outcome import Entry, Outcome
 from agefm.schemas.recipe import Recipe
 from agefm.schemas.settings import Settings
 from agefm.schemas.summary import Summary
-from agefm_core.results import FaceResult, PhotoResult, Score
+from agefm_core.results import DETAIL, FaceResult, PhotoResult, Score
 
 JUDGES = ("facenet", "mobilefacenet", "edgeface-xs", "dlib")
 # Every original is red, every released copy green and every weak copy blue, so a picture tells where it is from.
@@ -35,6 +35,8 @@ def picture(colour, name):
 def face(status="protected", judged=0.1, limit=0.2, held_out=0.1, ssim=0.95):
     if status in ("too_small", "covered"):
         return FaceResult((1, 1, 6, 6) if status == "too_small" else (8, 8, 48, 58), 0.95, status)
+    if status == "softened":
+        return FaceResult((8, 8, 20, 22), 0.7, status, scores=(Score(DETAIL, "checker", 0.2, 0.2, 0.03, None, None),))
     scores = [Score(name, "surrogate", 0.3, limit, judged, 0.5, 0.0) for name in JUDGES]
     scores.append(Score("edgeface-xxs", "held_out", 0.3, None, held_out, 0.5 - held_out, 0.0))
     return FaceResult((8, 8, 48, 58), 0.95, status, 1, 1.0, "decoy", True, 32.0, ssim, tuple(scores))
@@ -51,7 +53,7 @@ def weak():
 FIRST = {
     "a.png": protected(),
     "trip/group.png": protected(face(held_out=0.4, ssim=0.85), face("covered"), face("too_small")),
-    "trip/blurred.png": protected(face("indistinct", 0.5, 0.6, held_out=0.7)),
+    "trip/blurred.png": protected(face("indistinct", 0.5, 0.6, held_out=0.7), face("softened")),
     "weak.png": weak(),
 }
 SECOND = {

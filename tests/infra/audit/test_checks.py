@@ -63,6 +63,8 @@ def setting(**values):
     return lambda result: edit_record(result, lambda record: record["settings"].update(values))
 
 
+BLUR = {"path": "trip/blurred.png", "face": 1}
+SOFT = BLUR | {"recogniser": "detail-left"}
 # The check, words of its finding, and the damage.
 DAMAGE = [
     (
@@ -101,6 +103,15 @@ DAMAGE = [
     ("backed", "weak.png, face 0: dlib gives 0.25", lambda r: release_weak(r, status="protected")),
     ("backed", "weak.png, face 0: dlib gives 0.25", lambda r: release_weak(r, status="indistinct")),
     ("backed", "weak.png, face 0: The face is too_small, yet", lambda r: release_weak(r, status="too_small")),
+    ("backed", "weak.png, face 0: The face is softened, yet has no", lambda r: release_weak(r, status="softened")),
+    ("backed", "face 1: The face is softened, yet has no score", lambda r: r.drop("scores", SOFT)),
+    ("backed", "yet 0.5 of its detail", lambda r: r.edit("scores", SOFT, original_similarity=0.5, similarity_limit=1)),
+    ("backed", "yet nan of its detail", lambda r: r.edit("scores", SOFT, original_similarity=float("nan"))),
+    (
+        "backed",
+        "blurred.png, face 1: The face has no score of dlib",
+        lambda r: r.edit("faces", BLUR, status="protected"),
+    ),
     ("backed", "dlib gives 0.21, and the limit is 0.2", lambda r: r.edit("scores", DLIB, original_similarity=0.21)),
     ("backed", "dlib gives nan", lambda r: r.edit("scores", DLIB, original_similarity=float("nan"))),
     ("backed", "the limit is None", lambda r: r.edit("scores", DLIB, similarity_limit=None, passed=None)),
