@@ -55,6 +55,14 @@ def test_find_ranks_the_person_first_names_what_it_could_not_search_and_writes_n
         agefm("find out in/both.png --no-page")
 
 
+def test_find_and_compare_on_s3(folder, bucket, s3_server):
+    for name in ("her.png", "other.png"):
+        s3_server.upload_file(str(folder / "in" / name), bucket, f"in/{name}")
+    night(root := f"s3://{bucket}", pack="builtin")
+    assert "1 likely to show this person.\n  other.png" in agefm(f"find {root}/out {root}/in/other.png --no-page")
+    assert "to 1 of 1" in agefm(f"compare {root}/in/her.png her.jpg --pack builtin")
+
+
 def test_preview_counts_the_faces_and_draws_each_strength(folder):
     text = agefm("preview in --pack builtin --count 1 --seed 1")
     assert "4 photos. In all of them: 4 faces, 1.0 a photo and at most 2." in text

@@ -17,6 +17,7 @@ const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], Arrow
 let state, page, photo, chosen; // the archive; the part of a queue that is listed; what is on the screen
 let place = { name: null, text: "" };
 let isBusy = false;
+let hasWorkedOn = false; // since Apply was pressed
 let polling, toasting;
 const undos = [];
 const viewer = new Viewer(choose, () => act(addDraft));
@@ -63,7 +64,8 @@ async function update(asked = get("state")) {
   clearTimeout(polling);
   if (isRunning || progress !== null) polling = setTimeout(poll, 700);
   if (before?.apply.state === "running" && !isRunning) {
-    if (apply.state === "finished" && !viewer.draft && !$("#note").value) await open({ name: "decided", text: "" });
+    // Someone who has worked on meanwhile must not find another photo under their next key.
+    if (apply.state === "finished" && (!photo || !hasWorkedOn)) await open({ name: "decided", text: "" });
     else await stay();
   } else if (before && before.progress !== null && progress === null) await stay();
 }
@@ -294,7 +296,10 @@ const toggleBoxes = () => ($("#boxes").ariaPressed = String(!$("#panes").classLi
 const add = () => (viewer.draft ? act(addDraft) : startDraft());
 const clicks = {
   undo: () => act(undo),
-  apply: () => act(() => update(post("apply"))),
+  apply: () => act(() => {
+    hasWorkedOn = false;
+    return update(post("apply"));
+  }),
   help: () => $("#keys").showModal(),
   previous: () => act(() => step(-1)),
   next: () => act(() => step(1)),
@@ -305,6 +310,8 @@ const clicks = {
   size: () => viewer.zoom(),
 };
 for (const [id, click] of Object.entries(clicks)) $(`#${id}`).onclick = click;
+
+for (const type of ["pointerdown", "keydown"]) addEventListener(type, () => (hasWorkedOn = true));
 
 $("#search").onsubmit = (event) => {
   event.preventDefault();

@@ -9,6 +9,7 @@ from tests.infra.review.conftest import ODD_NAME
 from tests.support.results import consistent, published
 
 expect = pytest.importorskip("playwright.sync_api").expect
+DESKTOP = {"viewport": {"width": 1280, "height": 800}}
 PHONE = {"viewport": {"width": 360, "height": 740}, "has_touch": True, "is_mobile": True}
 NOTE = "<script>alert(1)</script><b>Mother</b> asked"
 
@@ -54,9 +55,9 @@ def visit(browser, serve, school):
     """Fails on a script's error, on a dialog, and on a request to any other address."""
     pages, faults = [], []
 
-    def opened(found=None, **device):
-        address = str(serve(school / "out", found=found).base_url)
-        pages.append(page := browser.new_page(**{"viewport": {"width": 1280, "height": 800}} | device))
+    def opened(device=DESKTOP, **options):
+        address = str(serve(school / "out", **options).base_url)
+        pages.append(page := browser.new_page(**device))
         page.on("pageerror", lambda error: faults.append(error))
         page.on("dialog", lambda dialog: faults.append(dialog))
         page.on("request", lambda request: request.url.startswith((address, "blob:")) or faults.append(request.url))
@@ -110,6 +111,16 @@ def test_an_archivist_finishes_the_archive(school, visit):
     }
     assert rows["play/stubborn.jpg"]["reason"] == "Ms Okafor withheld it. Left the school"
     assert rows["grounds/Schülerin.tif"]["changes"] == ["decided: add 100,20,140,80"]
+
+
+def test_the_end_of_apply_leaves_someone_who_has_worked_on_where_they_are(school, visit):
+    tab = visit(agefm=("sh", "-c", f"until [ -e '{school}/go' ]; do sleep 0.05; done"))
+    tab.press("f", "c")
+    tab.click("#apply", "#queues [name=doubtful]")
+    (school / "go").touch()
+    expect(tab.at("#run span")).to_have_text("Applied. 1 photo still to apply.", timeout=60_000)
+    tab.settle()
+    assert tab.name == "play/statue.jpg"
 
 
 def test_the_keyboard_alone_and_undo(school, visit):
@@ -168,7 +179,7 @@ def test_boxes_fit_a_smaller_copy_at_every_zoom(school, visit):
 
 def test_on_a_phone_names_and_notes_stay_text_and_a_missing_original_is_said_so(school, visit):
     (school / "in" / ODD_NAME).unlink()
-    tab = visit(**PHONE)
+    tab = visit(PHONE)
     tab.search("onerror")
     assert tab.name == ODD_NAME
     expect(tab.at("#original p")).to_contain_text("The original is missing")
@@ -186,7 +197,7 @@ def test_on_a_phone_names_and_notes_stay_text_and_a_missing_original_is_said_so(
 
 
 def test_a_finger_draws_a_box_only_after_asking_to(school, visit):
-    tab = visit(**PHONE)
+    tab = visit(PHONE)
     tab.search("lawn")
     screen = tab.page.context.new_cdp_session(tab.page)
 
@@ -208,7 +219,7 @@ def test_a_finger_draws_a_box_only_after_asking_to(school, visit):
 
 def test_what_find_found_opens_first_with_its_face_chosen_and_leaves_no_trace(school, visit):
     before = sorted(school.rglob("*"))
-    tab = visit([Hit("play/statue.jpg", (2, 1, 51, 49), 4, 5), Hit("play/marked.jpg")])
+    tab = visit(found=[Hit("play/statue.jpg", (2, 1, 51, 49), 4, 5), Hit("play/marked.jpg")])
     assert tab.name == "play/statue.jpg"
     expect(tab.at("#why")).to_contain_text("Likely this person: 4 of 5")
     expect(tab.at("#original .box.chosen")).to_be_visible()
