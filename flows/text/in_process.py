@@ -69,7 +69,7 @@ def preview_text(preview: Preview) -> str:
     faces = [photo.faces for photo in preview.counted]
     which = "all of them" if len(faces) == preview.photos else f"a random {len(faces)}"
     lines = [
-        f"{many(preview.photos, 'photo')}. In {which}: {many(sum(faces), 'face')}, "
+        f"{many(preview.photos, 'photo')}. In {which}: {many(sum(faces), 'face')} to change, "
         f"{sum(faces) / len(faces):.1f} a photo and at most {max(faces)}.",
         f"Time for all on {many(preview.cores, 'idle core')} of this machine, without a GPU:",
     ]

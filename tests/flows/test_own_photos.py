@@ -65,7 +65,7 @@ def test_find_and_compare_on_s3(folder, bucket, s3_server):
 
 def test_preview_counts_the_faces_and_draws_each_strength(folder):
     text = agefm("preview in --pack builtin --count 1 --seed 1")
-    assert "4 photos. In all of them: 4 faces, 1.0 a photo and at most 2." in text
+    assert "4 photos. In all of them: 4 faces to change, 1.0 a photo and at most 2." in text
     sheet = np.array(Image.open(folder / "agefm-preview.png"), float)[GAP + CAPTION :][:SIDE]
     original, *copies = (sheet[:, GAP + column * (SIDE + GAP) :][:, :SIDE] for column in range(1, 5))
     subtle, balanced, strong = (np.abs(copy - original).mean() for copy in copies)
@@ -84,7 +84,7 @@ def test_the_estimate_grows_with_the_faces():
     [
         ("compare her.jpg in/cup.jpg --pack builtin", "No face was found in in/cup.jpg"),
         ("compare her.jpg none.jpg --pack builtin", "none.jpg does not exist"),
-        ("preview in/cup.jpg --pack builtin", "No face was found"),
+        ("preview in/cup.jpg --pack builtin", "No face to change was found"),
         ("preview .", "lies in SOURCE"),
         ("preview in/her.png --output in/her.png", "lies in SOURCE"),
         ("preview in --output her.jpg", "takes a .png file"),

@@ -20,6 +20,7 @@ from agefm_core.models.packs import Pack, files_for, pack_for
 from agefm_core.options import Options, Strength
 from agefm_core.photos.decode import decode
 from agefm_core.photos.formats import format_from_name
+from agefm_core.pipeline.align import SMALLEST_FOR_METHOD
 from agefm_core.pipeline.protector import Protector
 from agefm_core.pipeline.request import check_request, load_finder
 from agefm_core.results import PhotoResult
@@ -32,7 +33,7 @@ _FEW_FACES = 6  # a crowd would take minutes at each strength
 
 class Counted(NamedTuple):
     path: str
-    faces: int
+    faces: int  # without those so small that they are only softened, which costs little
     seconds: float  # to decode it and find them
 
 
@@ -66,7 +67,7 @@ def preview(source: Source, settings: Settings, count: int, sample: int, shown: 
                 advance(1)
         with_faces = (photo for photo in counted if photo.faces)
         if not (chosen := sorted(with_faces, key=lambda photo: max(photo.faces, _FEW_FACES))[:count]):
-            raise UsageError(f"No face was found in the {len(paths)} of {photos:,} photos that were tried.")
+            raise UsageError(f"No face to change was found in the {len(paths)} of {photos:,} photos that were tried.")
         originals = {photo.path: source.read(photo.path) for photo in chosen}
         Protector(options, target, "cpu").protect([("", sample_path(PORTRAITS[0]).read_bytes())])  # loads the models
         variants = list(_strengths(options, target))
@@ -105,7 +106,8 @@ def _count(source: Source, path: str, pack: Pack) -> Counted:
     faces, started = 0, time.process_time()
     with suppress(PhotoError, FileNotFoundError, PermissionError):  # a run spends no more on such a file
         photo = decode(source.read(path), path)
-        faces = 0 if photo.already_protected else len(load_finder(pack).find(photo.rgb))
+        found = [] if photo.already_protected else load_finder(pack).find(photo.rgb)
+        faces = sum(face.size >= SMALLEST_FOR_METHOD for face in found)
     return Counted(path, faces, time.process_time() - started)
 
 
