@@ -11,6 +11,7 @@ PackName = Literal["standard", "builtin", "paper"]
 MethodName = Literal["age-plus", "age-ftm", "age-tma", "age", "ftm", "tma", "tip-im", "pgd"]
 Strength = Literal["subtle", "balanced", "strong"]
 OnWeak = Literal["withhold", "cover", "keep"]
+CoverStyle = Literal["fill", "blur"]
 OutputFormat = Literal["jpeg", "png", "webp", "tiff", "heic", "avif"]
 FormatChoice = Literal[OutputFormat, "web"]  # "web" converts only what browsers cannot show
 
@@ -25,6 +26,7 @@ class Options(BaseModel):
     directions: str | None = None  # a file of `agefm models directions`, with further attributes
     thresholds: dict[str, float] = {}  # by recogniser, in place of the calibrated ones
     on_weak: OnWeak = "withhold"
+    cover_style: CoverStyle = "fill"
     keep_faceless: bool = False
     format: FormatChoice | None = None  # None keeps each photo's own
     max_side: int | None = Field(default=None, ge=64)  # pixels; larger photos are reduced

@@ -91,7 +91,7 @@ class Recipe:
             "generator": has_latent and pack.generator and digests(*pack.generator.files),
             "hair_parser": has_hair and digests(pack.hair_parser),
             **options.model_dump(
-                include={"format", "max_side", "quality", "keep_captions", "on_weak", "keep_faceless"}
+                include={"format", "max_side", "quality", "keep_captions", "on_weak", "cover_style", "keep_faceless"}
             ),
             "held_out": recognisers(held_out=True),
         }

@@ -36,7 +36,7 @@ class Settings(FaceppSettings, Options):
     workers: PositiveInt | None = None  # at most this many actors
     patience: PositiveFloat = 120  # seconds a stage may take for each photo and face before it counts as hung
 
-    @field_validator("pack", "method", "strength", "on_weak", "format", mode="before")
+    @field_validator("pack", "method", "strength", "on_weak", "cover_style", "format", mode="before")
     @classmethod
     def _choice_in_any_case(cls, value: object) -> object:
         return value.strip().lower() if isinstance(value, str) else value

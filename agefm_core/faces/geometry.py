@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from agefm_core.arrays import Pixels
-from agefm_core.faces.detection import Detection
+from agefm_core.faces.detection import Box, Detection
 
 Frame = NDArray[np.floating]
 Alignment = Literal["arcface", "dlib", "ffhq", "face"]
@@ -48,6 +48,13 @@ def fit_similarity(source: NDArray[np.floating], destination: NDArray[np.floatin
 def usual_corners(landmarks: NDArray[np.floating]) -> NDArray[np.float64]:
     """Where dlib's points lie on an average face with these ArcFace points."""
     return transform(np.linalg.inv(fit_similarity(landmarks, _ARCFACE_POINTS)), _USUAL_CORNERS)
+
+
+def face_in_box(box: Box) -> Detection:
+    """An average upright face, for a box that a person drew."""
+    start, end = np.array(box, np.float32).reshape(2, 2)
+    points = (start + end) / 2 + (_ARCFACE_POINTS - (56, 62)) * min(end - start) / ARCFACE_SIZE
+    return Detection(np.array(box, np.float32), 0, points.astype(np.float32), usual_corners(points).astype(np.float32))
 
 
 def _arcface_frame(face: Detection) -> Frame:

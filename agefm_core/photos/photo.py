@@ -15,7 +15,7 @@ _LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 class Photo:
     """`colour` is upright grey, RGB or CMYK; `opacity` is height x width at the same depth. Neither is copied.
 
-    `Photo(rgb)` wraps an array that is already in memory. Change a photo only through `add` and `fill`.
+    `Photo(rgb)` wraps an array that is already in memory. Change a photo only through its methods.
     """
 
     def __init__(
@@ -55,15 +55,25 @@ class Photo:
             rgb[rows] = self._view(colour[rows])
         self.edited = True
 
+    def overwrite(self, top: int, left: int, change: Floats) -> None:
+        """As `add`, but nothing of the changed samples lives on in the black ink or below the top 8 bits."""
+        window = self._window(top, left, change)
+        wanted = self.rgb[window] + change
+        self._paint_grey(window, np.asarray(change.any(2)))
+        self.add(top, left, wanted - self.rgb[window])
+
     def fill(self, top: int, left: int, mask: NDArray[np.bool_]) -> None:
         """Cover the masked pixels with opaque grey."""
-        window, where = self._window(top, left, mask), mask[..., None]
-        cover = np.array(self._cover(), self.colour.dtype).reshape(1, 1, -1)
-        np.copyto(self.colour[window], cover, where=where)
-        np.copyto(self.rgb[window], self._view(cover), where=where)
+        window = self._window(top, left, mask)
+        self._paint_grey(window, mask)
         if self.opacity is not None:
             self.opacity[window][mask] = full_scale(self.opacity)
         self.edited = True
+
+    def _paint_grey(self, window: tuple[slice, slice], mask: NDArray[np.bool_]) -> None:
+        cover = np.array(self._cover(), self.colour.dtype).reshape(1, 1, -1)
+        np.copyto(self.colour[window], cover, where=mask[..., None])
+        np.copyto(self.rgb[window], self._view(cover), where=mask[..., None])
 
     def _cover(self) -> list[int]:
         if self.is_cmyk:

@@ -12,6 +12,7 @@ from agefm_core.methods.face_state import FaceState
 from agefm_core.methods.method import Canvas
 from agefm_core.models.packs import Pack
 from agefm_core.photos.photo import Photo
+from agefm_core.pipeline.decided import follow_decisions
 from agefm_core.pipeline.ensemble import Aligned, Ensemble
 from agefm_core.pipeline.experiment import central_face
 from agefm_core.pipeline.request import load_finder
@@ -49,7 +50,7 @@ class Aligner:
         roll(photo, state.shift)
         if (count := sum(detection.size >= SMALLEST_FOR_METHOD for detection in detections)) > MAX_FACES:
             raise PhotoError("too_many_faces", f"The photo has {count} faces; the limit is {MAX_FACES}.")
-        return detections
+        return follow_decisions(state, photo, detections, self._finder)
 
     def add_faces(self, state: PhotoState, photo: Photo, detections: Sequence[Detection]) -> dict[FaceState, Aligned]:
         """Adds the faces to the photo's state. Returns the recognisers' crops of those to be attacked."""
@@ -64,7 +65,7 @@ class Aligner:
         chosen = [detection for detection in detections if detection.size >= SMALLEST_FOR_METHOD]
         frames = [
             *(s.frame for s in state.faces),
-            *(frame_of(detection, self._canvas.alignment) for detection in chosen),
+            *(frame_of(detection, self._canvas.alignment) for detection in (*chosen, *state.left)),
         ]
         digest = hashlib.sha256(state.source).hexdigest()
         crops = {}

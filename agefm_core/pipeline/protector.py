@@ -20,7 +20,7 @@ from agefm_core.pipeline.experiment import Experiment
 from agefm_core.pipeline.request import check_request, load_finder
 from agefm_core.pipeline.save import SavedCopy, save
 from agefm_core.pipeline.state import PhotoBatch, PhotoState
-from agefm_core.pipeline.verdict import Saved, face_results, faceless_result, photo_result
+from agefm_core.pipeline.verdict import Saved, face_results, photo_result, unchanged_result
 from agefm_core.results import PhotoResult
 
 SPARE_SAVES = 7  # beyond one for each attempt: for softening, for covers, and for faces that show only in a saved copy
@@ -59,14 +59,15 @@ class Protector:
         self, files: Sequence[tuple[str, bytes]], instructions: Mapping[str, Instructions] | None = None
     ) -> PhotoBatch:
         """Decodes each (name, bytes), finds its faces and crops them."""
-        batch = PhotoBatch([PhotoState(name, source) for name, source in files])
+        decided = instructions or {}
+        batch = PhotoBatch([PhotoState(name, source, decided.get(name, Instructions())) for name, source in files])
         crops: dict[FaceState, Aligned] = {}
         for state in batch.photos:
             with _failing_alone(state):
                 photo = state.open()
                 crops |= self.aligner.add_faces(state, photo, self.aligner.faces_in(state, photo))
                 if not state.judged:
-                    state.result = faceless_result(photo, self.options)
+                    state.result = unchanged_result(state, photo, self.options)
         self.aligner.identify(crops)
         return batch
 
@@ -110,6 +111,7 @@ class Protector:
             softer |= {face: at + 1 for face, at in state.softened.items() if face in weak and at + 1 < len(CELLS)}
             state.softened |= softer
             known = len(state.judged)
+            again += self._strengthen(state, weak)
             again += self._add_new_faces(state, copy.new_faces)
             if again or softer or len(state.judged) > known:
                 return again
@@ -118,6 +120,13 @@ class Protector:
                 return []
         state.result = photo_result(state, copy, list(results.values()), self.options)
         return []
+
+    def _strengthen(self, state: PhotoState, weak: list[Detection]) -> list[FaceState]:
+        """The faces that have passed, and that a person wants changed further."""
+        due = [face for face in state.edited if state.extra_attempts.get(face.detection) and face.detection not in weak]
+        for face in due:
+            state.extra_attempts[face.detection] -= 1
+        return list(filter(self.attacker.can_try_again, due))
 
     def _add_new_faces(self, state: PhotoState, detections: list[Detection]) -> list[FaceState]:
         """Prepares faces that the detector saw only in the saved copy."""

@@ -1,6 +1,8 @@
 """Writes a photo's copy, then reads it back as a stranger would."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+
+import numpy as np
 
 from agefm_core.errors import PhotoError
 from agefm_core.faces.detection import Detection
@@ -9,7 +11,7 @@ from agefm_core.faces.paste import footprint, patches
 from agefm_core.faces.search import FaceFinder
 from agefm_core.faces.soften import CELLS, detail, detail_left, softening
 from agefm_core.methods.face_state import FaceState
-from agefm_core.options import Options
+from agefm_core.options import CoverStyle, Options
 from agefm_core.photos.decode import decode
 from agefm_core.photos.encode import Encoded, encode_copy
 from agefm_core.photos.photo import Photo
@@ -17,6 +19,8 @@ from agefm_core.photos.resize import enlarged
 from agefm_core.pipeline.ensemble import Aligned, Ensemble
 from agefm_core.pipeline.seam import roll
 from agefm_core.pipeline.state import PhotoState
+
+_HEAD = 1.25  # a blur takes the outline of the face too
 
 
 @dataclass(frozen=True)
@@ -35,7 +39,7 @@ def save(state: PhotoState, options: Options, finder: FaceFinder, ensemble: Ense
     state.saves += 1
     photo = state.open()
     details = {face: detail(photo.rgb, face) for face in state.softened}
-    encoded = encode_copy(roll(_changed(photo, state), -state.shift), options)
+    encoded = encode_copy(roll(_changed(photo, state, options.cover_style), -state.shift), options)
     source_format, size = photo.format, (photo.height, photo.width)
     del photo  # a huge photo and its copy are never in memory together
     saved = roll(enlarged(decode(encoded.data), size), state.shift).rgb
@@ -64,12 +68,23 @@ def _alignments(known: Detection, found: Detection | None) -> list[Detection]:
     return [found, found.second or known.second] if known.second else [found]
 
 
-def _changed(photo: Photo, state: PhotoState) -> Photo:
+def _changed(photo: Photo, state: PhotoState, style: CoverStyle) -> Photo:
     for face in state.edited:
         for patch in patches(photo.rgb, face.frame, face.edit) if face.edit else ():
             photo.add(*patch)
     for detection, attempt in state.softened.items():
-        photo.add(*softening(photo.rgb, detection, CELLS[attempt]))
+        photo.overwrite(*softening(photo.rgb, detection, CELLS[-1 if detection in state.extra_attempts else attempt]))
     for detection in filter(state.covered.__contains__, state.judged):
-        photo.fill(*footprint(frame_of(detection, "face"), photo.height, photo.width))
+        _cover(photo, detection, style)
     return photo
+
+
+def _cover(photo: Photo, face: Detection, style: CoverStyle) -> None:
+    centre, radii = face.box.reshape(2, 2).mean(0), (face.box[2:] - face.box[:2]) / 2
+    if style == "blur":
+        head = replace(face, box=np.concatenate([centre - _HEAD * radii, centre + _HEAD * radii]))
+        photo.overwrite(*softening(photo.rgb, head, CELLS[0]))
+        return
+    box = np.array([[radii[0], 0, centre[0]], [0, radii[1], centre[1]], [0, 0, 1]])
+    for frame in (frame_of(face, "face"), box):  # a drawn box can reach past the face's frame
+        photo.fill(*footprint(frame, photo.height, photo.width))

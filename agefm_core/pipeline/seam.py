@@ -41,6 +41,15 @@ def unrolled_box(face: Detection, shift: int, width: int) -> Box:
     return left + move, top, right + move, bottom
 
 
+def rolled_boxes(box: Box, shift: int, width: int) -> list[Box]:
+    """The reverse of `unrolled_box`. A box across the new seam lies at both edges."""
+    if not shift:
+        return [box]
+    left, top, right, bottom = box
+    moved = ((left + move, top, right + move, bottom) for move in (shift - width, shift, shift + width))
+    return [one for one in moved if one[0] < width - 1 and one[2] > 0]
+
+
 def _wraps(rgb: Pixels) -> bool:
     """By its pixels, since the tags are often lost: it is wide, and its edges differ no more than neighbours do."""
     if rgb.shape[1] < max(2 * rgb.shape[0] - 2, _PLACES):

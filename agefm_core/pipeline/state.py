@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from agefm_core.arrays import Pixels
 from agefm_core.faces.detection import Detection
 from agefm_core.faces.geometry import ARCFACE_SIZE
+from agefm_core.instructions import Instructions
 from agefm_core.methods.face_state import FaceState
 from agefm_core.photos.decode import decode
 from agefm_core.photos.photo import Photo
@@ -21,12 +22,15 @@ class PhotoState:
 
     name: str
     source: bytes
+    instructions: Instructions = field(default_factory=Instructions)
     shift: int = 0  # the columns by which a 360° photo is rolled while it is worked on
     faces: list[FaceState] = field(default_factory=list)  # those that the method gets
-    small: list[Detection] = field(default_factory=list)  # softened from the start
+    small: list[Detection] = field(default_factory=list)  # softened or covered from the start
+    left: list[Detection] = field(default_factory=list)  # by a decision
     ignored: list[Detection] = field(default_factory=list)  # by an evaluation that measures one face alone
     softened: dict[Detection, int] = field(default_factory=dict)  # with the index of its try in CELLS
     covered: set[Detection] = field(default_factory=set)
+    extra_attempts: dict[Detection, int] = field(default_factory=dict)  # still due to strengthened faces
     saved_crops: dict[FaceState, Pixels] = field(default_factory=dict)
     saves: int = 0
     result: PhotoResult | None = None
@@ -38,7 +42,7 @@ class PhotoState:
 
     @property
     def detections(self) -> list[Detection]:
-        return [*self.judged, *self.ignored]
+        return [*self.judged, *self.left, *self.ignored]
 
     @property
     def edited(self) -> list[FaceState]:

@@ -12,7 +12,7 @@ from agefm_core.photos.encode import encode_copy
 from agefm_core.photos.photo import Photo
 from agefm_core.pipeline.ensemble import Ensemble
 from agefm_core.pipeline.save import SavedCopy
-from agefm_core.pipeline.seam import unrolled_box
+from agefm_core.pipeline.seam import roll, unrolled_box
 from agefm_core.pipeline.state import PhotoState
 from agefm_core.results import DETAIL, MOST_DETAIL_LEFT, FaceResult, PhotoResult, Score
 
@@ -70,22 +70,32 @@ def photo_result(state: PhotoState, copy: SavedCopy, faces: list[FaceResult], op
         output_format=copy.encoded.format,
         width=copy.width,
         height=copy.height,
-        changes=copy.encoded.changes,
-        faces=tuple(faces),
+        changes=copy.encoded.changes + state.instructions.labels,
+        faces=_with_left(state, faces, copy.width),
     )
 
 
-def faceless_result(photo: Photo, options: Options) -> PhotoResult:
-    """A kept photo is written anew all the same, so that its metadata stays behind."""
-    encoded = encode_copy(photo, options) if options.keep_faceless else None
+def unchanged_result(state: PhotoState, photo: Photo, options: Options) -> PhotoResult:
+    """For a photo with no face to change. A copy is written anew all the same, so that the metadata stays behind."""
+    is_released = state.instructions.release or bool(state.left)
+    encoded = encode_copy(roll(photo, -state.shift), options) if is_released or options.keep_faceless else None
     return PhotoResult(
-        "no_face",
-        "no_face",
-        "No face was found.",
+        "released" if is_released else "no_face",
+        None if is_released else "no_face",
+        None if is_released else "No face was found.",
         data=encoded.data if encoded else None,
         source_format=photo.format,
         output_format=encoded.format if encoded else None,
         width=photo.width,
         height=photo.height,
-        changes=encoded.changes if encoded else (),
+        changes=(encoded.changes if encoded else ()) + state.instructions.labels,
+        faces=_with_left(state, [], photo.width),
     )
+
+
+def _with_left(state: PhotoState, faces: list[FaceResult], width: int) -> tuple[FaceResult, ...]:
+    if not state.instructions.faces:
+        return tuple(faces)
+    left = (FaceResult(unrolled_box(face, state.shift, width), face.confidence, "left") for face in state.left)
+    # Largest first, as they were found, so that a decision seldom changes a face's number.
+    return tuple(sorted([*faces, *left], key=lambda face: (face.box[0] - face.box[2]) * (face.box[3] - face.box[1])))

@@ -22,6 +22,7 @@ Result = Annotated[str, Argument(metavar="DEST", help="A result of `agefm protec
 Pack = Annotated[options.PackName | None, _choice("The set of models.", _defaults.pack)]
 Method = Annotated[options.MethodName | None, _choice("How faces are changed.", _defaults.method)]
 Strength = Annotated[options.Strength | None, _choice("How much they change.", _defaults.strength)]
+CoverStyle = Annotated[options.CoverStyle | None, _choice("How a covered face looks.", _defaults.cover_style)]
 OnWeak = Annotated[
     options.OnWeak | None,
     _choice(

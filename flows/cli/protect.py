@@ -18,6 +18,7 @@ def protect(
     attribute: flags.Attributes = None,
     directions: flags.Directions = None,
     on_weak: flags.OnWeak = None,
+    cover_style: flags.CoverStyle = None,
     keep_faceless: Annotated[bool | None, Option(help="Also copy photos in which no face was found.")] = None,
     format: flags.Format = None,
     max_side: Annotated[

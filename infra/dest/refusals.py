@@ -65,7 +65,7 @@ def _objection(result: PhotoResult, refusers: Sequence[str], is_same_copy: bool)
         {score.recogniser for face in result.faces for score in face.scores if score.passed is False}
     ):
         return f"a stronger change still matches for {', '.join(matching)}"
-    scored = [{score.recogniser for score in face.scores} for face in result.faces if face.scores]
+    scored = [{score.recogniser for score in face.scores} for face in result.faces if face.status == "protected"]
     if absent := [name for name in refusers if any(name not in names for names in scored)]:
         return f"only {', '.join(absent)} can pass a new one: add that to the settings as held_out"
     return "its strongest change gives that very copy" if is_same_copy else None
@@ -82,7 +82,7 @@ def _judged_by_all(face: FaceResult, refusals: Sequence[Refusal]) -> FaceResult:
         # A recogniser that can refuse a face is a checker, and its figures are no longer black-box figures.
         return replace(score, role="checker" if score.role == "held_out" else score.role, limit=limit)
 
-    if face.status not in ("protected", "indistinct", "weak"):  # nothing is left of it to match
+    if face.status not in ("protected", "weak"):  # nothing is left of it to match
         return face
     scores = tuple(map(stricter, face.scores))
     return replace(face, scores=scores, status="weak" if any(s.passed is False for s in scores) else face.status)

@@ -47,7 +47,8 @@ def define_outdated(inventory: Inventory, recipes: Recipes, recipe: Recipe) -> N
             "max_side": is_saved and (side is None or any(side > limit for limit in limits)),
             "quality": is_saved and saved_as in WITH_QUALITY,
             "keep_captions": has_copy and has_captions,
-            "on_weak": status == "weak" or is_covered,
+            "on_weak": status == "weak" or (is_covered and old and old.options.on_weak == "cover"),
+            "cover_style": is_covered,
             "keep_faceless": status == "no_face",
             "held_out": status == "weak" and is_second_try,  # one of them may be the one that refused
         }
@@ -56,7 +57,8 @@ def define_outdated(inventory: Inventory, recipes: Recipes, recipe: Recipe) -> N
     db.create_function("outdated", 9, outdated, deterministic=True)
     db.execute("CREATE TABLE covered (path PRIMARY KEY) WITHOUT ROWID")
     for key, old in earlier.items():
-        if old and old.options.on_weak == "cover" and "on_weak" in differences[key]:
+        was_covering = old and old.options.on_weak == "cover"
+        if "cover_style" in differences[key] or (was_covering and "on_weak" in differences[key]):
             parts = db.execute("SELECT DISTINCT part FROM row WHERE settings_key = ? AND status = 'protected'", [key])
             for faces in inventory.dest.map(
                 lambda part: Manifest(inventory.dest).read("faces", part[0], ["path", "status"]), parts.fetchall()

@@ -106,6 +106,7 @@ def test_the_summary_says_how_many_copies_went_and_why(tmp_path):
     [
         ({"keep_faceless": True}, {"view.jpg"}),
         ({"on_weak": "cover"}, {"weak.jpg"}),
+        ({"cover_style": "blur"}, set()),
         ({"format": "png"}, {"a.jpg", "weak.jpg"}),
         ({"recognisers": {"mobileface": "held_out"}}, set()),
         ({"recognisers": {HELD_OUT: "off"}}, set()),
@@ -167,9 +168,10 @@ def test_a_faceless_photo_that_is_published_follows_the_settings_for_the_copies(
     assert published(tmp_path / "out").keys() == {"view big titled.jpg"}
 
 
-def test_taking_a_cover_back_redoes_only_the_covered(tmp_path, dest):
+@pytest.mark.parametrize("change", [{"on_weak": "withhold"}, {"cover_style": "blur"}])
+def test_another_cover_or_none_redoes_only_the_covered(tmp_path, dest, change):
     night(tmp_path, on_weak="cover", seed=1)
-    assert night(tmp_path, on_weak="withhold").opened == ["weak.jpg"]
+    assert night(tmp_path, **change).opened == ["weak.jpg"]
 
 
 def test_another_target_redoes_the_faces_and_a_moved_one_does_not(tmp_path, dest):
