@@ -18,11 +18,14 @@ class Instructions(NamedTuple):
         return tuple(LABEL + label for label in (*["release"] * self.release, *faces))
 
 
+def area(box: Box) -> float:
+    return (box[2] - box[0]) * (box[3] - box[1])
+
+
 def overlap(first: Box, second: Box) -> float:
     """Intersection over union."""
     width, height = (max(0, min(first[at + 2], second[at + 2]) - max(first[at], second[at])) for at in (0, 1))
-    areas = sum((right - left) * (bottom - top) for left, top, right, bottom in (first, second))
-    return width * height / (areas - width * height) if width * height else 0
+    return width * height / (area(first) + area(second) - width * height) if width * height else 0
 
 
 def is_same_face(first: Box, second: Box) -> bool:

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from prefect import flow, get_run_logger
 
 from agefm.infra.dest import layout
-from agefm.infra.dest.run_record import new_run_id
+from agefm.infra.dest.runs.record import new_run_id
 from agefm.infra.executor.executor import Executor
 from agefm.infra.jobs.nightly.history import NightlyHistory
 from agefm.infra.jobs.nightly.request import NightlyRequest

@@ -15,7 +15,7 @@ from agefm.flows.text.plan import plan_text
 from agefm.infra.dest.committer import Committer
 from agefm.infra.dest.manifest import Manifest
 from agefm.infra.dest.refusals import stronger
-from agefm.infra.dest.run_record import RunRecord, new_run_id
+from agefm.infra.dest.runs.record import RunRecord, new_run_id
 from agefm.infra.executor.shard_handle import ShardHandle
 from agefm.infra.jobs.protect.fid import FidSample
 from agefm.infra.jobs.protect.request import ProtectRequest

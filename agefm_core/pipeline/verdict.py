@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from agefm_core.faces.detection import Detection
+from agefm_core.instructions import area
 from agefm_core.methods.face_state import Embeddings, FaceState
 from agefm_core.methods.method import Method
 from agefm_core.metrics.look import psnr, ssim
@@ -97,5 +98,5 @@ def _with_left(state: PhotoState, faces: list[FaceResult], width: int) -> tuple[
     if not state.instructions.faces:
         return tuple(faces)
     left = (FaceResult(unrolled_box(face, state.shift, width), face.confidence, "left") for face in state.left)
-    # Largest first, as they were found, so that a decision seldom changes a face's number.
-    return tuple(sorted([*faces, *left], key=lambda face: (face.box[0] - face.box[2]) * (face.box[3] - face.box[1])))
+    # Largest first, as they were found, and drawn boxes last, so that a decision seldom changes a face's number.
+    return tuple(sorted([*faces, *left], key=lambda face: (not face.confidence, -area(face.box))))

@@ -82,12 +82,14 @@ def main() -> None:
     os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
     signal.signal(signal.SIGINT, _interrupt)
     signal.signal(signal.SIGTERM, _interrupt)
+    is_resumable = not {"preview", "compare", "find", "review", "status", "decide"}.intersection(sys.argv[1:2])
+    goes_on = " What was finished is kept, and the same command goes on from there." if is_resumable else ""
     try:
         app()
     except UsageError as error:
         _exit(2, f"Error: {error}")
     except Interrupted:
-        _exit(1, "Interrupted. What was finished is kept, and the same command goes on from there.")
+        _exit(1, f"Interrupted.{goes_on}")
     except (RunStopped, OSError) as error:
         cause = describe(error) if isinstance(error, OSError) else error
-        _exit(1, f"Stopped: {cause} What was finished is kept, and the same command goes on from there.")
+        _exit(1, f"Stopped: {cause}{goes_on}")

@@ -12,7 +12,7 @@ def status(
     The exit status is 0 while it runs and if it finished with no failed photo, 2 without a run, and otherwise 1.
     """
     from agefm.flows.text.status import status_text
-    from agefm.infra.dest.run_status import latest_run
+    from agefm.infra.dest.runs.status import latest_run
 
     summary = latest_run(dest)
     echo(summary.model_dump_json(indent=2) if as_json else status_text(summary))

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 
 from agefm.flows.text.terminal import printable
-from agefm.infra.dest.heartbeat import SILENT_SECONDS
+from agefm.infra.dest.runs.heartbeat import SILENT_SECONDS
 from agefm.infra.executor.progress import pace
 from agefm.schemas.summary import Summary
 

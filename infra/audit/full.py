@@ -13,7 +13,7 @@ from agefm.infra.audit.index import Index
 from agefm.infra.audit.inspection import FILE_CHECKS, ROW_CHECKS, Inspection
 from agefm.infra.dest import layout
 from agefm.infra.dest.reader import open_result, read_summary, storage_for_output
-from agefm.infra.dest.run_record import new_run_id
+from agefm.infra.dest.runs.record import new_run_id
 from agefm.infra.storage import names
 from agefm.infra.storage.base import Storage
 from agefm.schemas.audit import CHECKS, Audit, Finding, Floors

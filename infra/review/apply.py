@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import Any
 
 from agefm.infra.dest.destination import Destination
-from agefm.infra.dest.run_status import latest_run
+from agefm.infra.dest.runs.status import latest_run
 from agefm.infra.review.pictures import source_of
 from agefm_core.errors import UsageError
 

@@ -5,7 +5,7 @@ import threading
 from collections.abc import Collection
 
 from agefm.infra.dest import layout
-from agefm.infra.dest.run_record import new_run_id
+from agefm.infra.dest.runs.record import new_run_id
 from agefm.infra.storage import names
 from agefm.infra.storage.base import Storage
 

@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from agefm.infra.dest import layout
 from agefm.infra.dest.manifest import Manifest
 from agefm.infra.dest.reader import Versions, list_parts
+from agefm.infra.dest.retry_queue import queued
 from agefm.infra.review.queues import Snapshot, face_ranks, photo_columns
 from agefm.infra.storage.base import Storage
 from agefm.infra.storage.parquet import read_table
@@ -44,6 +45,7 @@ class Index:
         self._versions: dict[str, Versions] = {}
         self._chunks: list[pa.Table] = []
         self._faults: dict[str, str] = {}  # by part
+        self._refused: set[str] = set()  # paths whose copy an evaluation has matched since the last run
         self.snapshot = Snapshot([self._photos([])])
         self.progress: float | None = 0  # of a refresh that is under way
 
@@ -67,6 +69,8 @@ class Index:
                 self._read(list_parts(self._storage)[0])
             except OSError as error:
                 self._faults[""] = f"The manifest cannot be read: {describe(error)}"
+            except UsageError as error:
+                self._faults[""] = str(error)
             finally:
                 self.progress = None
                 self.has_begun.set()
@@ -105,7 +109,8 @@ class Index:
     def _read(self, versions: dict[str, Versions]) -> None:
         stale = {part for part, old in self._versions.items() if versions.get(part) != old or part in self._faults}
         new = [part for part in versions if part in stale or part not in self._versions]
-        if not new and not stale:
+        refused = {refusal.path for refusals in queued(self._storage).values() for refusal in refusals}
+        if not new and not stale and refused == self._refused:
             return
         is_first = not self._versions
         self._faults = {part: fault for part, fault in self._faults.items() if part not in stale}
@@ -124,8 +129,8 @@ class Index:
             faces, scores = (self._joined(table, group)[0] for table in ("faces", "scores"))
             chunks[at] = face_ranks(chunks[at], faces, scores)
             self.progress = (1 + 2 * done / len(groups)) / 3
-        self.snapshot = Snapshot(chunks or [self._photos([])])
-        self._chunks, self._versions = chunks, versions
+        self.snapshot = Snapshot(chunks or [self._photos([])], sorted(refused))
+        self._chunks, self._versions, self._refused = chunks, versions, refused
 
     def _photos(self, parts: Sequence[str]) -> pa.Table:
         rows, counts = self._joined("photos", parts)

@@ -34,7 +34,7 @@ QUEUES = {
     ),
     "matches": Queue(
         "Still recognised",
-        "Published, but an independent recogniser still matches a face. Strengthen it or cover it.",
+        "Published, but an evaluation or an independent recogniser still matches a face. Strengthen it or cover it.",
     ),
     "doubtful": Queue(
         "Doubtful faces", "Published, with a face that was hard to see. Check that it is one, and that none was missed."
@@ -115,8 +115,12 @@ def face_ranks(rows: pa.Table, faces: pa.Table, scores: pa.Table) -> pa.Table:
 class Snapshot:
     """The photos, and each queue's share of them in its order."""
 
-    def __init__(self, chunks: Sequence[pa.Table]) -> None:
-        self._rows = pa.concat_tables(chunks)
+    def __init__(self, chunks: Sequence[pa.Table], refused: Sequence[str] = ()) -> None:
+        self._rows = rows = pa.concat_tables(chunks)
+        if refused:
+            is_first = pc.and_(rows["published"], _among(rows["path"], refused))
+            ranks = pc.if_else(is_first, pa.scalar(-np.inf, pa.float32()), rows["matches"])
+            self._rows = rows.set_column(rows.column_names.index("matches"), "matches", ranks)
         self.photos, self.published = len(self._rows), pc.sum(self._rows["published"], min_count=0).as_py()
         self.parts = frozenset(self._rows["part"].unique().to_pylist())
         self.queues = {name: self._ordered(name, queue.most) for name, queue in QUEUES.items()}

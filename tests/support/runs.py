@@ -126,7 +126,7 @@ def night(root, dest=None, before_shard=lambda: None, config=None, **settings):
     with ExitStack() as patches:
         patches.enter_context(patch.multiple(protect, **tasks, **prefect))
         patches.enter_context(patch("agefm.tasks.wrappers.SHARDS_SHOWN", 0))
-        patches.enter_context(patch("agefm.infra.dest.run_record.version", str))  # slow, and nothing reads it
+        patches.enter_context(patch("agefm.infra.dest.runs.record.version", str))  # slow, and nothing reads it
         patches.enter_context(patch.object(Executor, "pool", pool))
         patches.enter_context(patch.object(Summary, "add", counted))
         patches.enter_context(stand_in_models())

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable
 from dataclasses import asdict
 
-from agefm.infra.dest.run_record import new_run_id
+from agefm.infra.dest.runs.record import new_run_id
 from agefm.infra.jobs.evaluate.request import EvaluationRequest
 from agefm.infra.source.dataset import person_of
 from agefm.infra.storage import names

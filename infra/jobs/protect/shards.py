@@ -4,8 +4,8 @@ from collections.abc import Callable
 from functools import partial
 
 from agefm.infra.dest.committer import Committer
-from agefm.infra.dest.heartbeat import Rate
-from agefm.infra.dest.run_record import RunRecord
+from agefm.infra.dest.runs.heartbeat import Rate
+from agefm.infra.dest.runs.record import RunRecord
 from agefm.infra.executor.actor import ShardActor
 from agefm.infra.executor.executor import Executor
 from agefm.infra.executor.handles import WorkerFailed

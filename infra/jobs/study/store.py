@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple, Self
 import numpy as np
 import pyarrow as pa
 
-from agefm.infra.dest.run_record import new_run_id
+from agefm.infra.dest.runs.record import new_run_id
 from agefm.infra.jobs.study.request import StudyRequest
 from agefm.infra.storage.parquet import parquet_bytes, parquet_files, read_table
 from agefm.schemas.manifest import FORMAT_VERSION

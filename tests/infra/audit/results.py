@@ -12,7 +12,7 @@ from PIL import Image
 from agefm.infra.dest.destination import Destination
 from agefm.infra.dest.manifest import Manifest
 from agefm.infra.dest.rows import tables_of
-from agefm.infra.dest.run_record import RunRecord, new_run_id
+from agefm.infra.dest.runs.record import RunRecord, new_run_id
 from agefm.infra.storage import open_storage
 from agefm.infra.storage.parquet import parquet_bytes
 from agefm.schemas.outcome import Entry, Outcome

@@ -4,8 +4,8 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from agefm.flows.text.status import status_text
-from agefm.infra.dest.heartbeat import heartbeat_now
-from agefm.infra.dest.run_status import latest_run
+from agefm.infra.dest.runs.heartbeat import heartbeat_now
+from agefm.infra.dest.runs.status import latest_run
 from agefm.infra.storage import open_storage
 from agefm.schemas.summary import Summary
 from agefm_core.errors import UsageError

@@ -11,6 +11,7 @@ from PIL import Image
 
 from agefm.infra.dest.decisions import Decisions
 from agefm.infra.dest.reader import open_result
+from agefm.infra.dest.retry_queue import enqueue
 from agefm.infra.jobs.decide import Request, decide
 from agefm.infra.review import index, queues
 from agefm.infra.review.server import serving
@@ -224,3 +225,8 @@ def test_a_result_of_the_first_release_opens_and_takes_decisions(tmp_path, serve
     (face,) = photo(client, first)["faces"]
     assert ask(client, first, "cover", box=face["box"]).json()["photo"]["faces"][0]["label"] == "To be covered"
     assert list(published(dest)) == [second]
+
+
+def test_a_copy_that_only_an_evaluation_matched_comes_first_among_the_recognised(school, serve):
+    enqueue(open_storage(str(school / "out")), "night", [{"path": "play/statue.jpg", "recogniser": "other"}])
+    assert listed(serve(school / "out"), "matches") == ["play/statue.jpg", "play/stubborn.jpg"]

@@ -1,7 +1,7 @@
 """Reads the state of DEST's latest run, from any machine."""
 
 from agefm.infra.dest import layout
-from agefm.infra.dest.heartbeat import is_alive
+from agefm.infra.dest.runs.heartbeat import is_alive
 from agefm.infra.storage import open_storage
 from agefm.schemas.errors import describe
 from agefm.schemas.summary import Summary

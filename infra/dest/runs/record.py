@@ -12,7 +12,7 @@ from typing import Any
 import pyarrow as pa
 
 from agefm.infra.dest import layout
-from agefm.infra.dest.heartbeat import BEAT_SECONDS, heartbeat_now
+from agefm.infra.dest.runs.heartbeat import BEAT_SECONDS, heartbeat_now
 from agefm.infra.storage.base import Storage
 from agefm.infra.storage.liveness import renewing
 from agefm.infra.storage.parquet import parquet_bytes
