@@ -104,10 +104,10 @@ def test_an_outage_a_cap_and_a_crash_each_go_on_without_paying_twice(archive, st
 
     assert ask(archive, until=datetime.now(UTC)).waiting == 5
     assert ask(archive, facepp_max_calls=1).waiting == 4
-    rewrite = Manifest.rewrite
+    store = Manifest._write
     for fatal in ("scores", "photos"):
         with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-            patch.setattr(Manifest, "rewrite", lambda *call, fatal=fatal: 1 / 0 if call[1] == fatal else rewrite(*call))
+            patch.setattr(Manifest, "_write", lambda *call, fatal=fatal: 1 / 0 if fatal in call[1] else store(*call))
             ask(archive)
     assert ask(archive).waiting == 0
     assert len(stand_in.paid) == 5 and len(answers(archive)) == 6
