@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from agefm_core.models import choices
 
-PackName = Literal["standard", "builtin", "paper"]
+PackName = Literal["standard", "commercial", "builtin", "paper"]
 MethodName = Literal["age-plus", "age-ftm", "age-tma", "age", "ftm", "tma", "tip-im", "pgd"]
 Strength = Literal["subtle", "balanced", "strong"]
 OnWeak = Literal["withhold", "cover", "keep"]

@@ -13,6 +13,7 @@ Role = Literal["surrogate", "checker", "held_out"]
 # Recognisers cannot judge a softened face: at that size some match even a blank patch to the original. Its one score,
 # under this name, is the share of the original's detail that the saved file still has.
 DETAIL, MOST_DETAIL_LEFT = "detail-left", 0.2
+GUARD = "guard"  # a face has a score of this name only if it looks changed by agefm already
 
 
 @dataclass(frozen=True)

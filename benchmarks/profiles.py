@@ -22,7 +22,7 @@ def main(turned: Path, people: int | None) -> None:
     cv2.setNumThreads(1)
     torch.set_num_threads(1)
     protector, folders = Protector(Options()), sorted(turned.iterdir())
-    (judge,) = (member.recogniser for member in protector.ensemble.members if member.role == "held_out")
+    judge = next(member.recogniser for member in protector.ensemble.members if member.role == "held_out")
     clean = {folder: (folder / "profile.jpg").read_bytes() for folder in folders[:people]}
     results = protector.protect([(folder.name, file) for folder, file in clean.items()])
     released = {folder: result.data for folder, result in zip(clean, results, strict=True) if result.data}

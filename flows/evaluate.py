@@ -1,7 +1,5 @@
 """Measures methods on a folder with one subfolder per person."""
 
-from dataclasses import asdict
-
 from prefect import flow
 
 from agefm.flows.protect import run_stages
@@ -51,10 +49,9 @@ def evaluate_flow(
 
 
 def _make_copies(shard: ShardHandle, store: RunStore) -> None:
-    recipe = (store.run.options, store.request.target, asdict(store.run.experiment))
-    shard.worker.load(*recipe)  # before the clock starts
+    shard.worker.load(*store.recipe)  # before the clock starts
     started = shard.call("commit", core_seconds)
-    tasks.commit_copies(run_stages(shard, store.request.source, *recipe), store, started)
+    tasks.commit_copies(run_stages(shard, store.request.source, *store.recipe), store, started)
 
 
 def _measure(executor: Executor, request: EvaluationRequest, stores: list[RunStore], clean: References) -> None:

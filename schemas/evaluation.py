@@ -71,6 +71,7 @@ _SCORE = {
     "clean_target_similarity": _NUMBER,
     "linked_similarity": _NUMBER,
     "rank": _COUNT,
+    "withheld": pa.bool_(),
 }
 
 # Below runs/<run>/, a file for each shard. A later call finds its finished work there.

@@ -15,6 +15,13 @@ from agefm_core.models.packs import by_content, pack_for
 from agefm_core.models.weights import WeightFile
 from agefm_core.options import Options
 
+# The first release recorded no roles, and had only these packs.
+_FIRST_ROLES: dict[str, dict[str, str]] = {
+    "standard": dict.fromkeys(("facenet", "mobilefacenet", "edgeface-xs", "dlib"), "surrogate")
+    | {"edgeface-xxs": "held_out"},
+    "builtin": {"dlib": "surrogate"},
+}
+
 
 def recipe_of(options: Options, target: bytes | None, model_digests: Iterable[str]) -> dict[str, Any]:
     """All that decides a result, apart from the photo."""
@@ -40,7 +47,9 @@ class Recipe:
         self.options = Options(
             **{name: value for name, value in record["settings"].items() if name in Options.model_fields}
         )
-        self.roles = dict(record.get("roles") or pack_for(self.options).roles)  # as recorded, should the pack change
+        is_first = (record.get("recipe") or {}).get("algorithm_version") == 1
+        recorded = record.get("roles") or (is_first and _FIRST_ROLES.get(self.options.pack))  # packs change
+        self.roles = dict(recorded or pack_for(self.options).roles)
 
     @classmethod
     def of(cls, settings: Settings, target: bytes | None, models: Mapping[str, str]) -> Self:
@@ -82,13 +91,17 @@ class Recipe:
             }
 
         has_latent, has_hair = options.method.startswith("age"), options.method.endswith("ftm")
+        rule = pack.usable_step_rule if options.method == "age-plus" else None
         return {
             "detector": digests(*pack.detector_files),
             **options.model_dump(include={"method", "strength", "seed"}),
             "attributes": (options.attributes, recipe["options"].get("directions")),
-            "target": recipe["target_sha256"] or digests(*pack.decoy_sheets),
-            "recognisers": recognisers(held_out=False),
-            "generator": has_latent and pack.generator and digests(*pack.generator.files),
+            "target": (recipe["target_sha256"], digests(*pack.decoy_sheets)),
+            "recognisers": (recognisers(held_out=False), digests(rule, pack.guard)),
+            "generator": has_latent
+            and (options.attributes or not rule)
+            and pack.generator
+            and digests(*pack.generator.files),
             "hair_parser": has_hair and digests(pack.hair_parser),
             **options.model_dump(
                 include={"format", "max_side", "quality", "keep_captions", "on_weak", "cover_style", "keep_faceless"}

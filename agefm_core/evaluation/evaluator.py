@@ -1,6 +1,6 @@
 """The side of measuring that needs pixels and networks. It reads saved files as a stranger would."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 from typing import NamedTuple
 
@@ -8,21 +8,25 @@ import numpy as np
 
 from agefm_core.arrays import Floats, Pixels
 from agefm_core.evaluation.reader import Portrait, crops_of, embed, labelled_face, pixels_of, portrait_of
-from agefm_core.evaluation.scoring import SAVED, Reading
+from agefm_core.evaluation.scoring import SAVED, TWICE, UNDONE, Reading
 from agefm_core.evaluation.similarity import Vectors
-from agefm_core.evaluation.treatments import treatments_for
+from agefm_core.evaluation.treatments import as_jpeg, treatments_for
+from agefm_core.evaluation.undoing import undone
 from agefm_core.faces.detection import Detection
 from agefm_core.faces.geometry import ARCFACE_SIZE, crop, frame_of
 from agefm_core.metrics.features import FeatureName, load_features
 from agefm_core.metrics.look import psnr, ssim
 from agefm_core.models.packs import Pack
-from agefm_core.models.recogniser import default_device
+from agefm_core.models.recogniser import default_device, load_recogniser
 from agefm_core.models.specs import Protocol
 from agefm_core.pipeline.ensemble import Crops, Ensemble
 from agefm_core.pipeline.request import load_finder
 from agefm_core.pipeline.targets import Targets
+from agefm_core.results import PhotoResult
 
 WHOLE_FRAME_SIZE = 256
+RESAVED_QUALITY = 90
+Protect = Callable[[Sequence[tuple[str, bytes]]], list[PhotoResult]]
 _features = cache(load_features)
 
 
@@ -53,8 +57,14 @@ class Evaluator:
             for one in Targets(self.pack, ensemble, target).candidates
         }
 
-    def evaluate(self, pairs: Sequence[CopyPair], everyone: Sequence[str], unseen: Sequence[str]) -> list[Reading]:
-        """`everyone` reads the file as it was saved, and the `judges` read it after each treatment too."""
+    def evaluate(
+        self, pairs: Sequence[CopyPair], everyone: Sequence[str], unseen: Sequence[str], protect: Protect | None = None
+    ) -> list[Reading]:
+        """`everyone` reads the file as it was saved, and the `unseen` read it after each treatment too.
+
+        `protect` is what made the copies, if agefm did. They are then also protected again, and undone.
+        """
+        whole: dict[Reading, Portrait] = {}
         readings = [Reading() for _ in pairs]
         crops: dict[tuple[Reading, str], Crops] = {}
         for pair, reading in zip(pairs, readings, strict=True):
@@ -66,6 +76,19 @@ class Evaluator:
             crops[reading, SAVED] = self._crops(portrait, everyone if pair.in_full else unseen)
             for view, treat in treatments_for(self.pack).items() if pair.in_full and unseen else ():
                 crops[reading, view] = self._crops(portrait and treat(portrait), unseen)
+            if portrait and pair.in_full and unseen:
+                whole[reading] = portrait
+        if protect and whole:
+            surrogates = [
+                load_recogniser(self.specs[name], default_device()) for name in everyone if name not in unseen
+            ]
+            again = protect([("again.jpg", as_jpeg(one.rgb, RESAVED_QUALITY)) for one in whole.values()])
+            restored = undone(list(whole.values()), surrogates)
+            for (reading, portrait), result, back in zip(whole.items(), again, restored, strict=True):
+                rgb = pixels_of(result.data) if result.data and result.status == "protected" else None
+                reading.withheld_twice = rgb is None
+                crops[reading, TWICE] = self._crops(None if rgb is None else portrait._replace(rgb=rgb), unseen)
+                crops[reading, UNDONE] = self._crops(back, unseen)
         for (reading, view), vectors in zip(crops, embed(list(crops.values()), self.specs), strict=True):
             reading.views[view] = vectors
         return readings

@@ -78,6 +78,11 @@ def _outcomes(score: Row, has_target: bool, is_linked: bool) -> Iterator[tuple[s
     def match(column: str) -> bool | None:
         return None if score.get(column) is None else score[column] > score["threshold"]
 
+    if (withheld := score.get("withheld")) is not None:
+        yield "withheld", withheld
+        if withheld:  # nobody can match what is not published
+            yield from (("owner_match", False), ("owner_match_any", False))
+            return
     owner = [similarity > score["threshold"] for similarity in score.get("owner_similarities") or ()]
     yield "owner_match", sum(owner) / len(owner) if owner else None
     yield "owner_match_any", any(owner) if owner else None

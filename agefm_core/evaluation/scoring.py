@@ -9,8 +9,9 @@ from agefm_core.arrays import Floats
 from agefm_core.evaluation.similarity import Vectors, similarities
 from agefm_core.results import Role, Row
 
-MEASURE_VERSION = 1  # raise it when a change alters a stored figure; the protected files are kept
+MEASURE_VERSION = 2  # raise it when a change alters a stored figure; the protected files are kept
 SAVED = "saved"  # the view of a file that nothing has been done to
+TWICE, UNDONE = "twice", "undone"
 
 
 @dataclass(eq=False)
@@ -18,6 +19,7 @@ class Reading:
     """What the recognisers made of one saved file."""
 
     views: dict[str, Vectors] = field(default_factory=dict)  # empty where the face was not detected
+    withheld_twice: bool = False  # the second protection published nothing
     readable: bool = True
     psnr: float | None = None
     ssim: float | None = None
@@ -48,6 +50,8 @@ class Gallery:
             for view in reading.views if is_judge else [SAVED]:
                 face = reading.views[view].get(name)
                 row: Row = {"recogniser": name, "role": role, "view": view, "detected": face is not None}
+                if view == TWICE:
+                    row["withheld"] = reading.withheld_twice
                 if target and view == SAVED:
                     row["clean_target_similarity"] = _alike(name, self.originals[person][name], self._targets[target])
                 if face is not None:

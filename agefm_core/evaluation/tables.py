@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from agefm_core.evaluation.runs import CLEAN, EvaluationRun
-from agefm_core.evaluation.scoring import SAVED
+from agefm_core.evaluation.scoring import SAVED, TWICE, UNDONE
 from agefm_core.results import Row
 
 _MATCHES = {
@@ -14,6 +14,7 @@ _MATCHES = {
     "rank_1": "Rank-1",
     "linked": "Linked",
 }
+_REVERSALS = {"Twice": ("owner_match", TWICE), "Held back": ("withheld", TWICE), "Undone": ("owner_match", UNDONE)}
 _DISTANCES = {"fid": "FID", "kid": "KID", "fd_dinov2": "FD-DINOv2"}
 _LOOK = {"psnr": "PSNR", "ssim": "SSIM", "ssim_p5": "SSIM 5th pct."}
 _DECIMALS = {"psnr": 1, "ssim": 3, "ssim_p5": 3, "fid": 2, "kid": 4, "fd_dinov2": 1, "core_seconds": 2}
@@ -60,7 +61,7 @@ class Tables:
     def __iter__(self) -> Iterator[Table]:
         tables = [self._asr(), self._look()]
         for scope in _SCOPES:
-            tables += [self._matches(scope), self._survival(scope)]
+            tables += [self._matches(scope), self._survival(scope), self._reversal(scope)]
         return (table for table in (*tables, self._groups(), self._facepp(), self._white_box()) if table.has_figures)
 
     def _asr(self) -> Table:
@@ -93,25 +94,36 @@ class Tables:
 
     def _survival(self, scope: str) -> Table:
         seen = dict.fromkeys(row.get("view") for rows in self._summary.values() for row in rows)
-        views = [view for view in seen if view not in (None, SAVED)]
+        views = [view for view in seen if view not in (None, SAVED, TWICE, UNDONE)]
         rows = [
-            [run.label, name, *(self._cell(run, "owner_match", name, str(view), scope=scope) for view in views)]
+            [run.label, name, group or _NONE]
+            + [self._cell(run, "owner_match", name, str(view), scope=scope, group=group) for view in views]
             for run, name in self._having(scope)
+            for group in dict.fromkeys(row.get("group") for row in self._summary[run])
         ]
-        header = ["Method", "Held out", *map(str, views)]
+        header = ["Method", "Held out", "Group", *map(str, views)]
         return Table(f"Black-box owner match after each treatment, {_SCOPES[scope]}", header, rows)
+
+    def _reversal(self, scope: str) -> Table:
+        rows = [[run.label, name, *self._reversed(run, name, scope=scope)] for run, name in self._having(scope)]
+        title = f"Black-box owner match after a second protection, and after undoing, {_SCOPES[scope]}"
+        return Table(title, ["Method", "Held out", *_REVERSALS], [row for row in rows if set(row[2:]) != {_NONE}])
+
+    def _reversed(self, run: EvaluationRun, name: str, **of: Any) -> list[str]:
+        return [self._cell(run, measure, name, view, **of) for measure, view in _REVERSALS.values()]
 
     def _groups(self) -> Table:
         rows = []
         for run, name in self._black_box or [(run, "") for run in self._changed]:
             for group in dict.fromkeys(filter(None, (row.get("group") for row in self._summary[run]))):
-                cells = [self._cell(run, each, name, group=group) for each in ("asr", "owner_match", "rank_1")]
+                cells = [self._cell(run, each, name, group=group) for each in _MATCHES]
+                cells += self._reversed(run, name, group=group)
                 cells += [
-                    self._cell(run, e, group=group) if run.method != CLEAN else _NONE for e in ("released", "ssim")
+                    self._cell(run, e, group=group) if run.method != CLEAN else _NONE for e in ("released", *_LOOK)
                 ]
                 people = self._row(run, "released", group=group)["n"]
                 rows.append([run.label, name or _NONE, group, str(people), *cells])
-        header = ["Method", "Held out", "Group", "People", "ASR", "Owner match", "Rank-1", "Released", "SSIM"]
+        header = ["Method", "Held out", "Group", "People", *_MATCHES.values(), *_REVERSALS, "Released", *_LOOK.values()]
         return Table("By group, all saved files", header, rows)
 
     def _facepp(self) -> Table:

@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from PIL import Image
 
+from agefm_core.arrays import Pixels
 from agefm_core.evaluation.reader import Portrait
 from agefm_core.faces.geometry import frame_of, window_of
 from agefm_core.models.generator import Generator, load_generator
@@ -20,10 +21,14 @@ BLUR = 0.01  # sigma, as a share of the face's size, so that large and small fac
 LARGEST_PURIFIED = 160  # pixels a side; more than any recogniser's crop holds
 
 
-def jpeg(portrait: Portrait, quality: int) -> Portrait:
+def as_jpeg(rgb: Pixels, quality: int) -> bytes:
     file = io.BytesIO()
-    Image.fromarray(portrait.rgb).save(file, "JPEG", quality=quality, subsampling="4:2:0")
-    return portrait._replace(rgb=np.asarray(Image.open(file)))
+    Image.fromarray(rgb).save(file, "JPEG", quality=quality, subsampling="4:2:0")
+    return file.getvalue()
+
+
+def jpeg(portrait: Portrait, quality: int) -> Portrait:
+    return portrait._replace(rgb=np.asarray(Image.open(io.BytesIO(as_jpeg(portrait.rgb, quality)))))
 
 
 def half_size(portrait: Portrait) -> Portrait:

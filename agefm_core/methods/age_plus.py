@@ -1,20 +1,27 @@
-"""The default method: a latent edit, a warp and shading, grown until the face passes its check."""
+"""The default method: light and a warp, grown until the face passes its check."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
-from agefm_core.methods.method import Attempt, Canvas, Method, Phase
+from agefm_core.methods.method import Attempt, Canvas, Descent, Method, Phase
 from agefm_core.methods.objective import CheckObjective, Views
 from agefm_core.methods.parts import Latent, Perturbation, Shading, Warp
 from agefm_core.methods.rules import LookRule
+from agefm_core.models.weights import WeightFile
 from agefm_core.options import Strength
 
 CANVAS = Canvas("face", 128, roundness=3, feather=0.2, as_light=True)
 GENERATOR_SIZE = 96
-UNIT_ALLOWANCE = 0.038  # the SSIM that a budget of 1 may cost
+LATENT = Latent(0.045, GENERATOR_SIZE, colour=0.5)
+UNIT_ALLOWANCE, RULE_ALLOWANCE = 0.038, 0.035  # the SSIM that a budget of 1 may cost
 VIEWS = Views(zoom=0.04, turn=0.04, shift=0.03, mirror=True, softening=0.7)
 # A face that has failed twice is seldom aligned the same way twice.
 WIDE_VIEWS = Views(zoom=0.1, turn=0.12, shift=0.08, softening=0.7)
 WIDEST_VIEWS = Views(zoom=0.18, turn=0.2, shift=0.14, softening=0.7)
+RULE_ROUNDS = 6  # it was trained for 4; two more gain, and ten derail it
+RULE_MARGIN = 0.6  # of the plain one, since its change fits the surrogates less closely
+CALM_VIEWS = Views(zoom=0.02, turn=0.02, shift=0.02, mirror=True)
+RULE_PLANS = ((0.9, CALM_VIEWS), (0.9, CALM_VIEWS), (0.7, VIEWS), (0.1, VIEWS))  # with the share of the target's pull
 
 
 class Ladder(NamedTuple):
@@ -30,17 +37,30 @@ LADDERS: dict[Strength, Ladder] = {
 }
 
 
-def age_plus(strength: Strength, has_generator: bool) -> Method:
+def learned(strength: Strength, weights: WeightFile, has_attributes: bool) -> Method:
+    """By the step rule. The faces that it fails on, mostly masked or in profile, get the last plain attempts."""
+    method, pull = plain(strength, has_generator=has_attributes), LADDERS[strength].towards_target
+    attempts = (
+        Attempt(at.budget, descent=Descent(weights, at.budget * RULE_ALLOWANCE, RULE_ROUNDS, pull * share, views))
+        for at, (share, views) in zip(method.attempts, RULE_PLANS, strict=False)
+    )
+    return replace(
+        method, margin=method.margin * RULE_MARGIN, attempts=(*attempts, *method.attempts[len(RULE_PLANS) :])
+    )
+
+
+def plain(strength: Strength, has_generator: bool) -> Method:
+    """By plain gradient steps, which also move the generator's code."""
     # The budgets set each part's share. How much there is to share is up to the look rule.
     parts: tuple[Perturbation, ...] = (Shading(1.7 / 255, cells=64), Warp(0.13, cells=16))
     if has_generator:
-        parts += (Latent(0.045, GENERATOR_SIZE, colour=0.5),)
+        parts += (LATENT,)
     ladder = LADDERS[strength]
     pull = ladder.towards_target
     hiding = CheckObjective(0, 1, WIDEST_VIEWS, focus=4)  # the decoy no longer counts
     # Steps, the first one's size, those at which the latent code moves, and the objective.
     plans = (
-        (12, 0.55, (1, 4, 8), CheckObjective(pull, 1, VIEWS, thrifty=True)),
+        (12, 0.55, (1, 4, 8), CheckObjective(pull, 1, VIEWS)),
         (3, 0.3, (), CheckObjective(pull, 1, VIEWS)),
         # What is left is mostly masked or in profile. More steps help it more than a larger budget, and mark it less.
         (8, 0.4, (0, 4), CheckObjective(pull * 0.3, 1, WIDE_VIEWS)),

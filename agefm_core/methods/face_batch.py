@@ -10,19 +10,22 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from agefm_core.faces.geometry import Alignment, frame_of, side_of, transform
+from agefm_core.faces.detection import Detection
+from agefm_core.faces.geometry import Alignment, Frame, frame_of, side_of, transform
 from agefm_core.methods.face_state import Embeddings, FaceState
-from agefm_core.methods.filters import blur, brightness
+from agefm_core.methods.filters import blur, brightness, gaussian, rms
 from agefm_core.models.generator import Generator
 from agefm_core.models.recogniser import Recogniser, to_tensor
 from agefm_core.models.specs import Protocol
 from agefm_core.networks.tuning import has_bfloat16
 
-_TINT_SIGMA, _TONE_SIGMA, _DEFOCUS_SIGMA = 4, 14, 2  # canvas pixels
+_TINT_SIGMA, _TONE_SIGMA = 4, 14  # canvas pixels
 _IRIS = 0.1  # its radius, over the distance between the eyes
 _HEADROOM = 0.3  # the largest change, over the local brightness
 _SMALL_FACE = 32  # pixels
-_USUAL_REACH = 0.6  # the share of its canvas that a lone face may change
+# A face is sharp if its fine detail is this strong against its coarse detail. Below that, its change is blurred.
+_SHARP, _SOFTENING, _DEFOCUS = 0.42, 12, 2
+_USUAL_REACH = 0.54  # the share of its canvas that a lone, frontal face may change
 
 
 @cache
@@ -30,6 +33,23 @@ def _square(size: int, device: torch.device) -> tuple[Tensor, ...]:
     """x and y of each pixel's centre, in a frame's units."""
     axis = (torch.arange(size, device=device) * 2 + 1) / size - 1
     return torch.meshgrid(axis, axis, indexing="xy")
+
+
+def pupils_of(frame: Frame, face: Detection) -> Any:
+    return transform(np.linalg.inv(frame), face.landmarks[:2])
+
+
+def beside_pupils(pupils: Tensor, size: int) -> Tensor:
+    """Weights that dip to 0 at each pupil. A lightened pupil looks blind, and two can differ."""
+    centres = pupils[..., None, None]  # face, eye, axis
+    x, y = _square(size, pupils.device)
+    spacing = torch.linalg.vector_norm(centres[:, :1] - centres[:, 1:], dim=2).clamp_min(0.1)
+    distance = torch.hypot(x - centres[:, :, 0], y - centres[:, :, 1]) / spacing
+    return (1 - torch.exp(-((distance / _IRIS) ** 4))).prod(1, keepdim=True)
+
+
+def reach_of(region: Tensor) -> Tensor:
+    return (region.mean((1, 2, 3), keepdim=True) / _USUAL_REACH).clamp(0.3, 1)
 
 
 class FaceBatch:
@@ -55,6 +75,10 @@ class FaceBatch:
     @cached_property
     def mask(self) -> Tensor:
         return self._gather(lambda face: face.mask).permute(0, 3, 1, 2)
+
+    @cached_property
+    def skin(self) -> Tensor:
+        return self._gather(lambda face: face.skin)[:, None]
 
     @cached_property
     def latent(self) -> Tensor:
@@ -92,10 +116,8 @@ class FaceBatch:
 
     def lighting(self, change: Tensor) -> Tensor:
         """The change without what would alter the skin's tone or the pupils, or be too strong for the light there."""
-        if any(face.is_blurred for face in self.faces):  # sharp lines would stand out on it
-            blurred = self._gather(lambda face: face.is_blurred).view(-1, 1, 1, 1)
-            change = torch.lerp(change, blur(change, _DEFOCUS_SIGMA), blurred)
-        change = (change - blur(change, _TONE_SIGMA)) * self._beside_pupils
+        change = self.sharpness @ change @ self.sharpness.mT
+        change = (change - blur(change, _TONE_SIGMA)) * self.beside_pupils
         return change * torch.rsqrt(1 + (brightness(change) / self._headroom).square())
 
     @cached_property
@@ -104,24 +126,15 @@ class FaceBatch:
         return _HEADROOM * (blur(brightness(self.image), 2) + 0.02)
 
     @cached_property
-    def _beside_pupils(self) -> Tensor:
-        """Weights that dip to 0 at each pupil. A lightened pupil looks blind, and two can differ."""
-
-        def eyes(face: FaceState) -> Any:
-            return transform(np.linalg.inv(face.frame), face.detection.landmarks[:2])
-
-        centres = self._gather(eyes)[..., None, None]  # face, eye, axis
-        x, y = _square(self.size, self.device)
-        spacing = torch.linalg.vector_norm(centres[:, :1] - centres[:, 1:], dim=2).clamp_min(0.1)
-        distance = torch.hypot(x - centres[:, :, 0], y - centres[:, :, 1]) / spacing
-        return (1 - torch.exp(-((distance / _IRIS) ** 4))).prod(1, keepdim=True)
+    def beside_pupils(self) -> Tensor:
+        return beside_pupils(self._gather(lambda face: pupils_of(face.frame, face.detection)), self.size)
 
     @cached_property
     def tolerance(self) -> Tensor:
         """Scales the allowance: up for a face so small that a change hardly shows, down for one partly out of reach."""
         smallness = self._gather(lambda face: np.clip(_SMALL_FACE / face.detection.size, 1, 4))
-        reach = (self.region.mean((1, 2, 3)) / _USUAL_REACH).clamp(0.3, 1)
-        return (smallness * reach).view(-1, 1, 1, 1)
+        region = self.region if self.faces[0].skin is None else self.region * (0.3 + 0.7 * self.skin)
+        return smallness.view(-1, 1, 1, 1) * reach_of(region)
 
     def warped(self, flow: Tensor) -> Tensor:
         """What moving the pixels adds to the image."""
@@ -147,14 +160,19 @@ class FaceBatch:
 
     @cached_property
     def _resampling(self) -> Tensor | None:
-        def down_and_up(face: FaceState) -> Any:
-            side = min(self.size, max(1, round(side_of(face.frame))))
-            down = cv2.resize(np.eye(self.size, dtype=np.float32), (self.size, side), interpolation=cv2.INTER_AREA)
-            return cv2.resize(down, (self.size, self.size), interpolation=cv2.INTER_LINEAR)
-
         if all(side_of(face.frame) >= self.size for face in self.faces):
             return None
-        return self._gather(down_and_up)[:, None].to(torch.bfloat16 if has_bfloat16(self.device) else torch.float32)
+        matrices = self._gather(lambda face: _down_and_up(self.size, side_of(face.frame)))
+        return matrices[:, None].to(torch.bfloat16 if has_bfloat16(self.device) else torch.float32)
+
+    @cached_property
+    def sharpness(self) -> Tensor:
+        """For each face, a filter that takes out of a change the detail that the face itself lacks."""
+        grey = brightness(self.image)
+        fine, coarse = (rms((blur(grey, sigma) - blur(grey, 2 * sigma)) * self.region) for sigma in (1, 3))
+        least = self._gather(lambda face: face.is_blurred) * _DEFOCUS
+        sigmas = ((_SHARP - fine / coarse) * _SOFTENING).flatten().clamp(max=_DEFOCUS).maximum(least).tolist()
+        return torch.stack([gaussian(self.size, self.device, round(sigma, 1) + 0.1) for sigma in sigmas])[:, None]
 
     def crop_for(self, recogniser: Recogniser, image: Tensor, view: Tensor | None = None) -> Tensor:
         """The recogniser's crop of `image`, differentiable. `view` is a 3x3 distortion of the crop."""
@@ -180,6 +198,13 @@ class FaceBatch:
     def limits(self) -> dict[str, Tensor]:
         gating = self.faces[0].limits
         return {name: self.image.new_tensor([face.limits[name] for face in self.faces]) for name in gating}
+
+
+def _down_and_up(size: int, side: float) -> Any:
+    down = cv2.resize(
+        np.eye(size, dtype=np.float32), (size, min(size, max(1, round(side)))), interpolation=cv2.INTER_AREA
+    )
+    return cv2.resize(down, (size, size), interpolation=cv2.INTER_LINEAR)
 
 
 def _stacked(faces: Sequence[Embeddings]) -> dict[str, Tensor]:

@@ -35,10 +35,12 @@ class FaceState:
     second_original: Embeddings | None = None  # under the detection's second alignment
     limits: dict[str, float] = field(default_factory=dict)  # by recogniser: the most similarity to `original`
     target: Target | None = None
+    changed_before: float = 0  # above 0 if the guard takes it for a face that agefm has changed
     is_blurred: bool = False
     is_clear: bool = True  # such a face is never softened
     ffhq_crop: Pixels | None = None  # for a generator that takes no other
     region: Floats | None = None
+    skin: Floats | None = None
     hair: NDArray[np.bool_] | None = None
     mask: Floats | None = None
     latent: Tensor | None = None

@@ -23,7 +23,7 @@ def brightness(images: Tensor) -> Tensor:
 
 
 @cache
-def _filter(size: int, device: torch.device, sigma: float | None) -> Tensor:
+def gaussian(size: int, device: torch.device, sigma: float | None) -> Tensor:
     distance = (torch.arange(size)[:, None] - torch.arange(size)).abs()
     if sigma is None:
         weights = (distance <= SSIM_WINDOW // 2).float()
@@ -34,7 +34,7 @@ def _filter(size: int, device: torch.device, sigma: float | None) -> Tensor:
 
 def blur(images: Tensor, sigma: float | None = None) -> Tensor:
     """A Gaussian blur or, without `sigma`, the mean over SSIM's window."""
-    weights = _filter(images.shape[-1], images.device, sigma)
+    weights = gaussian(images.shape[-1], images.device, sigma)
     return weights @ images @ weights.T
 
 
@@ -51,7 +51,7 @@ def enlarged(images: Tensor, size: int) -> Tensor:
 
 
 def look_of(before: Tensor, after: Tensor) -> tuple[Tensor, Tensor]:
-    """1 - SSIM of the grey images, and a differentiable measure of the marks that SSIM's mean overlooks.
+    """1 - SSIM of the grey images, and a measure of the marks that SSIM's mean overlooks.
 
     A mark is change gathered in one place, or contrast where there was none: a dimple, a line, a smudge.
     """
@@ -63,10 +63,9 @@ def look_of(before: Tensor, after: Tensor) -> tuple[Tensor, Tensor]:
     structure = _variance(second - first, shift) / contrast
     added = (second_variance - first_variance).relu() / contrast
     marks = structure * (structure + 1e-6).sqrt() + _ADDED_CONTRAST_WEIGHT * added.square()
-    with torch.no_grad():
-        light = 1 - shift.square() / (first_mean.square() + second_mean.square() + _SSIM_BRIGHTNESS_FLOOR)
-        edge = first.shape[-1] // 16  # the middle seven eighths are the ArcFace crop of a face canvas
-        spent = (1 - light * (1 - structure))[..., edge:-edge, edge:-edge]
+    light = 1 - shift.square() / (first_mean.square() + second_mean.square() + _SSIM_BRIGHTNESS_FLOOR)
+    edge = first.shape[-1] // 16  # the middle seven eighths are the ArcFace crop of a face canvas
+    spent = (1 - light * (1 - structure))[..., edge:-edge, edge:-edge]
     return spent.mean((1, 2, 3), keepdim=True), marks.mean((1, 2, 3))
 
 

@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from agefm_core.faces.geometry import Alignment
-from agefm_core.methods.objective import Objective
+from agefm_core.methods.objective import Objective, Views
 from agefm_core.methods.parts import Latent, MaskKind, Noise, Perturbation, Shading
 from agefm_core.methods.rules import LookRule, SignRule
 from agefm_core.models.specs import RecogniserSpec
+from agefm_core.models.weights import WeightFile
 
 _LONG_STRIDE = 1.8
 
@@ -42,9 +43,21 @@ class Phase:
 
 
 @dataclass(frozen=True)
+class Descent:
+    """A run of the step rule."""
+
+    weights: WeightFile
+    allowance: float  # the SSIM that it costs
+    rounds: int
+    towards_target: float
+    views: Views
+
+
+@dataclass(frozen=True)
 class Attempt:
     budget: float  # as a multiple of the first attempt's at the default strength
-    phases: tuple[Phase, ...]
+    phases: tuple[Phase, ...] = ()
+    descent: Descent | None = None  # in place of phases
 
 
 @dataclass(frozen=True)
@@ -54,9 +67,7 @@ class Method:
     margin: float = 0  # how far below its threshold a surrogate must put the original
 
     def margins(self, surrogates: Sequence[RecogniserSpec]) -> dict[str, float]:
-        """One that guides only some steps overrates the result less, and gets half the margin."""
-        sparse = self.attempts[0].phases[0].objective.sparse(surrogates)
-        return {spec.name: self.margin * spec.span * (0.5 if spec in sparse else 1) for spec in surrogates}
+        return {spec.name: self.margin * spec.span for spec in surrogates}
 
     @property
     def parts(self) -> tuple[Perturbation, ...]:

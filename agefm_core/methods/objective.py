@@ -10,11 +10,9 @@ from torch import Tensor
 from agefm_core.methods.face_batch import FaceBatch
 from agefm_core.methods.filters import blur, rms
 from agefm_core.models.recogniser import Recogniser
-from agefm_core.models.specs import RecogniserSpec
 
 _FAR_ENOUGH = -0.4  # the cosine with the original below which moving away earns nothing
 _URGENCY = 4  # a surrogate's say grows this fast with its similarity past the limit
-_SPARSE_PERIOD, _SPARSE_SAY = 3, 2  # a sparse guide speaks at every third step, twice as loud
 Surrogates = Sequence[Recogniser]
 
 
@@ -53,9 +51,9 @@ class Objective:
     views: Views = Views()
 
     def loss(self, recogniser: Recogniser, embeddings: Tensor, originals: Tensor, targets: Tensor | None) -> Tensor:
-        loss = self.away_from_owner * (1 + _cosine(recogniser, embeddings, originals))
+        loss = self.away_from_owner * (1 + as_cosine(recogniser, embeddings, originals))
         if targets is not None:
-            loss = loss + self.towards_target * (1 - _cosine(recogniser, embeddings, targets))
+            loss = loss + self.towards_target * (1 - as_cosine(recogniser, embeddings, targets))
         return loss
 
     def gradient(
@@ -77,10 +75,6 @@ class Objective:
             total += torch.autograd.grad([loss.sum() for loss in losses], image)[0]
         return total
 
-    def sparse(self, surrogates: Sequence[RecogniserSpec]) -> list[RecogniserSpec]:
-        """Those that guide only some of the steps."""
-        return []
-
     def view(
         self, batch: FaceBatch, image: Tensor, surrogate: Recogniser, random: torch.Generator, count: int = 0
     ) -> Tensor:
@@ -93,40 +87,29 @@ class Objective:
 class CheckObjective(Objective):
     """Spends each face's change where its check needs it: on the surrogate, and the aim, that lag the most."""
 
-    thrifty: bool = False  # a surrogate that teaches little for its cost guides only some steps
     focus: float = 2  # a surrogate's say is at most multiplied, or divided, by this for its distance from the limit
-
-    def sparse(self, surrogates: Sequence[RecogniserSpec]) -> list[RecogniserSpec]:
-        dear = [spec for spec in surrogates if spec.guides_sparsely]
-        return dear if self.thrifty and len(dear) < len(surrogates) else []
 
     def gradient(
         self, batch: FaceBatch, image: Tensor, surrogates: Surrogates, random: torch.Generator, steps_left: int
     ) -> Tensor:
         image = image.detach().requires_grad_()
         total = torch.zeros_like(image)
-        sparse = self.sparse([one.spec for one in surrogates])
         for index, surrogate in enumerate(surrogates):
-            say = surrogate.spec.say
-            if surrogate.spec in sparse:
-                if (steps_left + sparse.index(surrogate.spec)) % _SPARSE_PERIOD:
-                    continue
-                say *= _SPARSE_SAY
             embeddings = surrogate(self.view(batch, image, surrogate, random, steps_left + index))
             originals, targets = batch.originals[surrogate.name], batch.targets.get(surrogate.name)
             excess = surrogate.similarity(embeddings.detach(), originals) - batch.limits[surrogate.name]
             urgency = (1 + _URGENCY * excess / surrogate.spec.span).clamp(1 / self.focus, self.focus)
             # Squared, so that the aim that is further off pulls harder.
-            loss = self.away_from_owner * (_cosine(surrogate, embeddings, originals) - _FAR_ENOUGH).relu().square()
+            loss = self.away_from_owner * (as_cosine(surrogate, embeddings, originals) - _FAR_ENOUGH).relu().square()
             if targets is not None:
-                loss = loss + self.towards_target * (1 - _cosine(surrogate, embeddings, targets)).square()
+                loss = loss + self.towards_target * (1 - as_cosine(surrogate, embeddings, targets)).square()
             (gradient,) = torch.autograd.grad(loss.sum(), image)
             # At one size, so that the touchiest surrogate does not lead.
-            total += gradient * (say * urgency.view(-1, 1, 1, 1) / rms(blur(gradient, 1)))
+            total += gradient * (surrogate.spec.say * urgency.view(-1, 1, 1, 1) / rms(blur(gradient, 1)))
         return total
 
 
-def _cosine(recogniser: Recogniser, first: Tensor, second: Tensor) -> Tensor:
+def as_cosine(recogniser: Recogniser, first: Tensor, second: Tensor) -> Tensor:
     if recogniser.spec.metric == "cosine":
         return recogniser.similarity(first, second)
     # dlib's descriptors crowd around a common point. Strangers lie 0.83 apart, which this puts near 0.

@@ -49,7 +49,7 @@ class LookRule:
         image = image.detach().requires_grad_()
         spent, marks = look_of(unchanged, image)
         (look_gradient,) = torch.autograd.grad(marks.sum(), image)
-        share = spent / (self.allowance * batch.tolerance)
+        share = spent.detach() / (self.allowance * batch.tolerance)
         size = torch.stack([rms(value.detach()) for value in values.values()]).mean(0)
         radius = torch.where(share > 1e-4, size / share.sqrt(), 1).clamp(max=_LARGEST_RADIUS)
         # At full weight from the start, the look would keep a face with noisy gradients from using its allowance.

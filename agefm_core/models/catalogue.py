@@ -1,6 +1,6 @@
 """Every model file the product can use: where its makers publish it, its hash and its terms."""
 
-from agefm_core.models.weights import WeightFile
+from agefm_core.models.weights import OWN_PACKAGE, WeightFile
 
 _TAESD = "https://github.com/madebyollin/taesd/raw/5cccb12dc72074a4be35680c3b108548a7c69978"
 _FOAMLIU = "https://github.com/foamliu/MobileFaceNet/raw/a6cc9032a659b615f477833e1a70b5e7931bcccc/weights"
@@ -20,6 +20,20 @@ def _dlib(name: str, licence: str, sha256: str) -> WeightFile:
     return WeightFile(name=name, url=url, sha256=sha256, licence=licence, package="face-recognition-models")
 
 
+def _own(name: str, licence: str, sha256: str) -> WeightFile:
+    return WeightFile(name=name, url="", sha256=sha256, licence=licence, package=OWN_PACKAGE)
+
+
+STEP_RULE = _own(
+    "step_rule.safetensors",
+    "non-commercial: taught by EdgeFace, on research-only data",
+    "f5a67db12ad28dbb0ff716525220817273dd644310a1456ac7bb8b4717c4a30e",
+)
+GUARD = _own(
+    "guard.safetensors",
+    "non-commercial: trained on research-only data",
+    "3308054f22b4d262cb9bd91c4eac8c78a330e47235dd91696ecfb8a510004097",
+)
 YUNET = _published(
     "https://huggingface.co/opencv/face_detection_yunet/resolve/3cc26e7f1014a5ee5d74a42acee58bafc9d0a310",
     "face_detection_yunet_2023mar.onnx",
@@ -68,6 +82,23 @@ DECOY_SHEET_3X6 = _published(
 )
 DECOY_SHEET_4X8 = _published(
     _SFHQ, "SFHQ_sample_4x8.jpg", "MIT", "9c7c9be40199f5628efd0c5baa44a2f856e7a728ac2532aba266dcc2416ed3b8"
+)
+VARIED_DECOY_SHEETS = tuple(
+    _published(_SFHQ, f"SFHQ_variability_{name}.jpg", "MIT", sha256)
+    for name, sha256 in {
+        "age": "3096e194fa4e4e7dfbc5a893df9b6a57f1a07b906815ced7aa9998cb0b8108ce",
+        "age_X_ethnicity_1": "e34646f6d09fdfba6c8b47f6d878b4d747d4b681f7c710cc66759f1478ede857",
+        "age_X_ethnicity_2": "7d1fae55a31ffa14c16ab43dcc75a678861a71ff58de2008da554d2f6618a2f0",
+        "ethnicity": "4bffebd2fb1b9a28690226e863ae084b39aaaeac829bcdc744f66f789dcc519f",
+        "expression": "dd7d7e574d73e823dadcf67f8cce5ad7d7734d77c1bd1fec76682d5e764c2cc7",
+        "hair_style": "beea2dd8deaad8cd053455648acb1aaa2b80d49369b0958701113d86cfb541ce",
+    }.items()
+)
+SFACE_INT8 = _published(
+    "https://github.com/opencv/opencv_zoo/raw/1091fb94a6cb8c3647a23d5cf938abe25eb2dfeb/models/face_recognition_sface",
+    "face_recognition_sface_2021dec_int8bq.onnx",
+    "Apache-2.0",
+    "fb143eea07838aa532d1c95df5f69899974ea0140e1fba05e94204be13ed74ee",
 )
 DLIB_RESNET = _dlib(
     "dlib_face_recognition_resnet_model_v1.dat",

@@ -9,10 +9,12 @@ from typing import Any
 from agefm_core.errors import UsageError
 from agefm_core.models import catalogue
 from agefm_core.models.chosen import spec_of
-from agefm_core.models.specs import GENERATORS, HAIR_PARSERS, RECOGNISERS, GeneratorSpec, RecogniserSpec
+from agefm_core.models.specs import GENERATORS, GUARD_PROBES, HAIR_PARSERS, RECOGNISERS, GeneratorSpec, RecogniserSpec
 from agefm_core.models.weights import WeightFile
 from agefm_core.options import Options, PackName
 from agefm_core.results import Role
+
+TEACHERS = ("facenet", "mobilefacenet", "edgeface-xs", "sface-int8", "sface")  # of the step rule
 
 
 @dataclass(frozen=True)
@@ -24,12 +26,19 @@ class Pack:
     hair_parser: WeightFile | None = None
     generator: GeneratorSpec | None = None
     decoy_sheets: tuple[WeightFile, ...] = ()
+    step_rule: WeightFile | None = None
+    guard: WeightFile | None = None
     chosen: dict[str, RecogniserSpec] = field(default_factory=dict)  # specs as the settings have made them
 
     @property
     def recognisers(self) -> dict[str, RecogniserSpec]:
         """In the order of `roles`. Each one's `threshold` has the settings' value where they give one."""
         return {name: self.chosen.get(name) or RECOGNISERS[name] for name in self.roles}
+
+    @property
+    def usable_step_rule(self) -> WeightFile | None:
+        """None if one of its teachers is held out, which must have no influence, through training either."""
+        return None if any(self.roles.get(name) == "held_out" for name in TEACHERS) else self.step_rule
 
     @property
     def purifier(self) -> GeneratorSpec | None:
@@ -45,7 +54,9 @@ class Pack:
         recognisers = (spec.weights for spec in self.recognisers.values())
         parser = (self.hair_parser,) if self.hair_parser else ()
         generator = self.generator.files if self.generator else ()
-        return (*self.detector_files, *parser, *generator, *recognisers, *self.decoy_sheets)
+        own = filter(None, (self.step_rule, self.guard))
+        probes = (RECOGNISERS[name].weights for name in GUARD_PROBES if self.guard and name not in self.roles)
+        return (*self.detector_files, *parser, *generator, *recognisers, *probes, *self.decoy_sheets, *own)
 
 
 PACKS: dict[PackName, Pack] = {
@@ -57,19 +68,24 @@ PACKS: dict[PackName, Pack] = {
             "facenet": "surrogate",
             "mobilefacenet": "surrogate",
             "edgeface-xs": "surrogate",
-            "dlib": "surrogate",
+            "sface-int8": "surrogate",
             "edgeface-xxs": "held_out",
+            "dlib": "held_out",
         },
         catalogue.HAIR,
         GENERATORS["taef2"],
-        (catalogue.DECOY_SHEET_4X8, catalogue.DECOY_SHEET_3X6),
+        (catalogue.DECOY_SHEET_4X8, catalogue.DECOY_SHEET_3X6, *catalogue.VARIED_DECOY_SHEETS),
+        step_rule=catalogue.STEP_RULE,
+        guard=catalogue.GUARD,
     ),
     "builtin": Pack(
         "builtin", "dlib_faces", (catalogue.DLIB_5_POINTS, catalogue.DLIB_68_POINTS), {"dlib": "surrogate"}
     ),
 }
+_PLAIN = replace(PACKS["standard"], step_rule=None, guard=None)
+PACKS["commercial"] = replace(_PLAIN, name="commercial", roles={"sface-int8": "surrogate", "dlib": "surrogate"})
 PACKS["paper"] = replace(
-    PACKS["standard"],
+    _PLAIN,
     name="paper",
     roles={"irse50": "surrogate", "ir152": "surrogate", "facenet-vggface2": "surrogate", "mobileface": "held_out"},
     hair_parser=catalogue.BISENET,

@@ -41,6 +41,16 @@ def to_tensor(crops: Sequence[Pixels], device: torch.device) -> Tensor:
 
 
 @cache
+def _mean_and_std(spec: RecogniserSpec, device: torch.device) -> Tensor:
+    return torch.tensor([spec.mean, spec.std], device=device).view(2, 1, 3, 1, 1)
+
+
+def normalised(spec: RecogniserSpec, images: Tensor) -> Tensor:
+    mean, std = _mean_and_std(spec, images.device)
+    return (images - mean) / std
+
+
+@cache
 def load_network(spec: RecogniserSpec, device: str) -> nn.Module:
     if spec.loader == ONNX:
         samples = torch.from_numpy(sample_inputs(spec)[:, 0]).to(device)
@@ -56,12 +66,15 @@ class Recogniser:
         self.name = spec.name
         self.device = torch.device(device)
         self.network = load_network(spec.without_thresholds(), device)
-        self._mean, self._std = (torch.tensor(v, device=device).view(1, 3, 1, 1) for v in (spec.mean, spec.std))
 
     def __call__(self, images: Tensor) -> Tensor:
         """Differentiable embeddings of aligned crops, RGB from 0 to 1."""
-        embeddings = self.network((images - self._mean) / self._std)
+        embeddings = self.features(images)
         return functional.normalize(embeddings) if self.spec.metric == "cosine" else embeddings
+
+    def features(self, images: Tensor) -> Tensor:
+        """The embeddings before they are normalised."""
+        return self.network(normalised(self.spec, images))
 
     def require_gradient(self) -> None:
         """Converts an ONNX model now, so that one which cannot be a surrogate is refused before any photo."""

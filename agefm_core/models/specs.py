@@ -33,7 +33,6 @@ class RecogniserSpec:
     metric: Literal["cosine", "euclidean"] = "cosine"  # a Euclidean model's similarity is 1 - distance
     prefers_bfloat16: bool = True
     say: float = 1  # its weight among the surrogates: more accurate models teach more that carries over
-    guides_sparsely: bool = False  # it teaches little for its cost
     bgr: bool = False  # an ONNX model's order of channels; `mean` and `std` stay in RGB's
     published_threshold: float | None = None  # its authors', which holds for whole frames only
     calibrated: Calibrated | None = None  # from the settings
@@ -101,7 +100,6 @@ RECOGNISERS = {
             size=160,
             std=(128 / 255, 128 / 255, 128 / 255),
             say=0.7,
-            guides_sparsely=True,
         ),
         RecogniserSpec(
             "mobilefacenet",
@@ -112,6 +110,7 @@ RECOGNISERS = {
         ),
         RecogniserSpec("edgeface-xs", catalogue.EDGEFACE_XS, "edgeface:load_xs", say=1.4),
         RecogniserSpec("edgeface-xxs", catalogue.EDGEFACE_XXS, "edgeface:load_xxs", prefers_bfloat16=False, say=1.4),
+        RecogniserSpec("sface-int8", catalogue.SFACE_INT8, "sface:load", std=(128 / 255, 128 / 255, 128 / 255)),
         RecogniserSpec(
             "dlib",
             catalogue.DLIB_RESNET,
@@ -122,7 +121,6 @@ RECOGNISERS = {
             std=(256 / 255, 256 / 255, 256 / 255),
             metric="euclidean",
             say=0.5,
-            guides_sparsely=True,
         ),
         # AMT-GAN's files and thresholds, which the AGE-FTM paper uses.
         RecogniserSpec("irse50", catalogue.IRSE50, "ir_resnet:load_irse50", published_threshold=0.241045),
@@ -146,6 +144,7 @@ RECOGNISERS = {
         ),
     )
 }
+GUARD_PROBES = ("mobilefacenet", "edgeface-xs")  # the guard is also built on the first
 
 
 @dataclass(frozen=True)

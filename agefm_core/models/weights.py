@@ -13,6 +13,7 @@ from agefm_core.errors import ModelError
 from agefm_core.hashing import sha256_of_file
 
 CONNECT_AND_READ_TIMEOUTS = (5, 30)  # seconds
+OWN_PACKAGE = "agefm"
 RETRIES = 3  # after 1, 2 and 3 seconds
 
 
@@ -113,6 +114,8 @@ def _in_folder(file: WeightFile, folder: Path) -> Path | None:
 
 
 def _shipped(file: WeightFile, package: str) -> Path:
+    if package == OWN_PACKAGE:
+        return Path(__file__).with_name(file.name)
     # Read from the install record, because importing face-recognition-models needs the retired pkg_resources.
     for distribution in metadata.distributions(name=package):
         for entry in distribution.files or []:

@@ -1,4 +1,4 @@
-"""Rewrites the convolutions for which PyTorch picks a slow CPU kernel. What they compute does not change."""
+"""Rewrites the layers for which PyTorch picks a slow CPU kernel. What they compute does not change."""
 
 from typing import Any
 
@@ -20,7 +20,9 @@ class _GradientAtStrideOne(torch.autograd.Function):
         conv = ctx.conv
         spread = torch.empty(ctx.shape, dtype=gradient.dtype, memory_format=torch.channels_last).zero_()
         spread[:, :, :: conv.stride[0], :: conv.stride[1]] = gradient
-        return F.conv2d(spread, conv.weight.flip(2, 3), padding=conv.padding, groups=conv.groups), None
+        return F.conv2d(
+            spread, conv.weight.flip(2, 3).to(gradient.dtype), padding=conv.padding, groups=conv.groups
+        ), None
 
 
 class StridedDepthwise(nn.Module):
@@ -44,8 +46,34 @@ class StridedDepthwise(nn.Module):
         return _GradientAtStrideOne.apply(x, self.conv)
 
 
+class _InputGradientOnly(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, slope: Tensor) -> Tensor:
+        ctx.save_for_backward(x, slope)
+        return F.prelu(x, slope)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
+        x, slope = ctx.saved_tensors
+        slope = slope.view(-1, *[1] * (x.ndim - 2))
+        return torch.ops.aten.threshold_backward(gradient, x, 0).lerp_(gradient, slope), None
+
+
+class FrozenPrelu(nn.Module):
+    """PyTorch's gradient is not vectorised, and includes the slopes' own. It took half of SFace's time."""
+
+    def __init__(self, layer: nn.PReLU) -> None:
+        super().__init__()
+        self.weight = layer.weight
+
+    def forward(self, x: Tensor) -> Tensor:
+        return _InputGradientOnly.apply(x, self.weight)
+
+
 def avoid_slow_kernels(network: nn.Module, dtype: torch.dtype) -> None:
     for name, layer in list(network.named_modules()):
+        if isinstance(layer, nn.PReLU):
+            network.set_submodule(name, FrozenPrelu(layer))
         if not isinstance(layer, nn.Conv2d):
             continue
         if StridedDepthwise.fits(layer):

@@ -10,6 +10,7 @@ from agefm_core.faces.geometry import ARCFACE_SIZE, crop, frame_of
 from agefm_core.faces.soften import is_blurred
 from agefm_core.methods.face_state import FaceState
 from agefm_core.methods.method import Canvas
+from agefm_core.models.guard import load_guard
 from agefm_core.models.packs import Pack
 from agefm_core.photos.photo import Photo
 from agefm_core.pipeline.decided import follow_decisions
@@ -34,6 +35,7 @@ class Aligner:
         self._pack, self._canvas, self._ensemble = pack, canvas, ensemble
         self._seed, self._central_face_only = seed, central_face_only
         self._finder = load_finder(pack)
+        self._guard = pack.guard and load_guard(pack.guard, str(ensemble.surrogates[0].device))
         self._targets = Targets(pack, ensemble, target)
 
     def faces_in(self, state: PhotoState, photo: Photo) -> list[Detection]:
@@ -87,11 +89,16 @@ class Aligner:
                 face.ffhq_crop = ffhq_crop(photo.rgb, detection, side)
             state.faces.append(face)
             crops[face] = [self._ensemble.crops(photo.rgb, one) for one in (detection, detection.second) if one]
+        if self._guard and crops:
+            # agefm changes all of a photo's faces, so the others speak for each. A group raises fewer false alarms so.
+            scores = self._guard.scores([face.look_crop for face in crops])
+            for face, score in zip(crops, (scores + scores.mean()) / 2, strict=True):
+                face.changed_before = float(score)
         return crops
 
     def identify(self, crops: dict[FaceState, Aligned]) -> None:
         """Gives each face its embeddings, its limits and its target. One call serves many photos."""
         for face, (first, *second) in zip(crops, self._ensemble.embed_aligned(list(crops.values())), strict=True):
             face.original, face.second_original = first, second[0] if second else None
-            face.limits = self._ensemble.limits
+            face.limits = self._targets.limits(face)
             face.target = self._targets.choose(face)

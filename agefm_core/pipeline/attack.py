@@ -10,27 +10,32 @@ import torch
 
 from agefm_core.faces.masks import contrast_mask, load_hair_parser, texture_mask
 from agefm_core.faces.region import changeable_region
-from agefm_core.methods import paper
-from agefm_core.methods.age_plus import age_plus
+from agefm_core.faces.skin import skin_weights
+from agefm_core.methods import age_plus, paper
 from agefm_core.methods.face_batch import FaceBatch
 from agefm_core.methods.face_state import FaceState
+from agefm_core.methods.learned import run_descent
 from agefm_core.methods.method import Method
 from agefm_core.methods.optimiser import run_attempt
 from agefm_core.models.directions import attribute_offset
 from agefm_core.models.generator import load_generator
 from agefm_core.models.packs import pack_for
 from agefm_core.models.recogniser import faces_per_pass
-from agefm_core.models.specs import Protocol
 from agefm_core.options import Options
 from agefm_core.pipeline.ensemble import Ensemble
+from agefm_core.pipeline.experiment import Experiment
 
 
-def method_for(options: Options, protocol: Protocol = "aligned") -> Method:
+def method_for(options: Options, experiment: Experiment = Experiment()) -> Method:  # noqa: B008
     if options.method != "age-plus":
         return paper.METHODS[options.method]
-    method = age_plus(options.strength, has_generator=pack_for(options).generator is not None)
-    # The canvas has to hold all that the recognisers see.
-    return method if protocol == "aligned" else replace(method, canvas=replace(method.canvas, alignment="ffhq"))
+    pack = pack_for(options)
+    method = age_plus.plain(options.strength, has_generator=pack.generator is not None)
+    if experiment.protocol != "aligned":  # the canvas has to hold all that the recognisers see
+        return replace(method, canvas=replace(method.canvas, alignment="ffhq"))
+    if rule := replace(pack, roles=experiment.roles(pack.roles)).usable_step_rule:
+        return age_plus.learned(options.strength, rule, has_attributes=bool(options.attributes))
+    return method
 
 
 class Attacker:
@@ -46,12 +51,14 @@ class Attacker:
             self.attribute = None if offset is None else torch.from_numpy(offset).to(device)
 
     def parse(self, faces: Sequence[FaceState]) -> None:
-        """Which pixels belong to each face, and which of them are hair."""
+        """Which pixels belong to each face, and which of them are skin or hair."""
         canvas = self.method.canvas
         for face in faces:
             face.region = changeable_region(
                 face.frame, face.neighbours, face.photo_size, canvas.size, canvas.roundness, canvas.feather
             )
+            if self.method.attempts[0].descent:
+                face.skin = skin_weights(face.canvas, face.frame, face.detection)
             if self.hair_parser:
                 face.hair = self.hair_parser(face.canvas)
 
@@ -76,7 +83,7 @@ class Attacker:
                 face.latent, face.residual = latents[index], None if residuals is None else residuals[index]
 
     def can_try_again(self, face: FaceState) -> bool:
-        return face.attempts < len(self.method.attempts)
+        return face.attempts < len(self.method.attempts) and face.changed_before <= 0
 
     def attack(self, faces: Sequence[FaceState]) -> None:
         """Gives each face one more attempt, and further ones for as long as it looks set to fail."""
@@ -94,7 +101,11 @@ class Attacker:
                     self.attribute,
                     self.method.canvas.as_light,
                 )
-                images = run_attempt(self.method, batch, self.ensemble.surrogates, self.seed)
-                if self.can_try_again(group[0]):
+                if descent := self.method.attempts[attempt].descent:
+                    images = run_descent(self.method, descent, batch, self.ensemble.surrogates, self.seed)
+                else:
+                    images = run_attempt(self.method, batch, self.ensemble.surrogates, self.seed)
+                waiting -= {face for face in group if not self.can_try_again(face)}
+                if waiting.intersection(group):
                     forecast = self.ensemble.likely_to_pass(batch, images)
                     waiting -= {face for face, is_done in zip(group, forecast, strict=True) if is_done}

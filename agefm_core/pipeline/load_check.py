@@ -6,7 +6,9 @@ import torch
 
 from agefm_core.arrays import Floats
 from agefm_core.faces.masks import load_hair_parser
+from agefm_core.methods.learned import load_stepper
 from agefm_core.models.generator import load_generator
+from agefm_core.models.guard import load_guard
 from agefm_core.models.packs import Pack
 from agefm_core.models.recogniser import Recogniser, default_device, load_recogniser
 from agefm_core.models.sanity_check import sanity_check
@@ -18,6 +20,10 @@ def check_loading(pack: Pack) -> None:
     load_finder(pack)
     if pack.hair_parser:
         load_hair_parser(pack.hair_parser, device)
+    if pack.guard:
+        load_guard(pack.guard, device)
+    if pack.step_rule:
+        load_stepper(pack.step_rule, torch.device(device))
     if pack.generator:
         load_generator(pack.generator, device)
     recognisers = [load_recogniser(spec, device) for spec in pack.recognisers.values()]

@@ -38,7 +38,7 @@ class Protector:
         check_request(options, target, experiment.protocol)
         pack, device = pack_for(options), device or default_device()
         self.options, self.experiment, self.device = options, experiment, device
-        self.method = method_for(options, experiment.protocol)
+        self.method = method_for(options, experiment)
         self.finder = load_finder(pack)
         roles = experiment.roles(pack.roles)
         specs = pack.recognisers

@@ -15,7 +15,7 @@ from agefm_core.pipeline.ensemble import Ensemble
 from agefm_core.pipeline.save import SavedCopy
 from agefm_core.pipeline.seam import roll, unrolled_box
 from agefm_core.pipeline.state import PhotoState
-from agefm_core.results import DETAIL, MOST_DETAIL_LEFT, FaceResult, PhotoResult, Score
+from agefm_core.results import DETAIL, GUARD, MOST_DETAIL_LEFT, FaceResult, PhotoResult, Score
 
 Saved = dict[FaceState, list[Embeddings]]  # under each alignment
 
@@ -42,6 +42,8 @@ def face_results(
             result = replace(result, status="softened" if passes([left]) else "weak", scores=(left,))
         elif face:
             scores, crops = ensemble.scores(face, saved[face]), (face.look_crop, state.saved_crops[face])
+            if face.changed_before > 0:
+                scores += (Score(GUARD, "checker", 0, 0, face.changed_before, None, None),)
             result = replace(
                 result,
                 status="protected" if passes(scores) else "weak",
@@ -57,7 +59,10 @@ def face_results(
 def photo_result(state: PhotoState, copy: SavedCopy, faces: list[FaceResult], options: Options) -> PhotoResult:
     weak = [face for face in faces if face.status == "weak"]
     cause = reason = None
-    if weak:
+    if changed := sum(score.recogniser == GUARD for face in weak for score in face.scores):
+        cause = "already_changed"
+        reason = f"{changed} of {len(faces)} faces look changed by agefm already, which a second change could undo."
+    elif weak:
         gating = ", ".join(sorted({s.recogniser for face in weak for s in face.scores if s.passed is False}))
         cause, reason = "still_matches", f"{len(weak)} of {len(faces)} faces stayed too like the original for {gating}."
     elif any(face not in state.detections for face in copy.new_faces):

@@ -56,6 +56,7 @@ def use_seeded_weights() -> None:
         "pipeline.attack.load_hair_parser": lambda *_: lambda canvas: np.ones(canvas.shape[:2], bool),
         "pipeline.attack.attribute_offset": lambda *_: None,
     }
+    replacements["networks.recognisers.sface._dequantised"] = lambda _: {}
     for module in ("facenet", "mobilefacenet", "ir_resnet", "mobileface"):
         replacements[f"networks.recognisers.{module}.read_state"] = lambda _: {}
     for module in ("recogniser", "generator"):
@@ -77,7 +78,7 @@ def made_up_faces(attacker: Attacker, count: int) -> list[FaceState]:
     frame, faces = frame_of(_FACE, canvas.alignment), []
     for index, (photo, original) in enumerate(zip(photos, embedded, strict=True)):
         pixels = crop(photo, frame, canvas.size)
-        face = FaceState(_FACE, frame, pixels, pixels, [], (_SIDE, _SIDE), index, original, ensemble.limits)
+        face = FaceState(_FACE, frame, pixels, pixels, [], (_SIDE, _SIDE), index, original, limits=ensemble.limits)
         face.target = Target("made up", embedded[index - 1])
         if side := attacker.generator and attacker.generator.spec.ffhq_size:
             face.ffhq_crop = crop(photo, frame_of(_FACE, "ffhq"), side)

@@ -131,6 +131,21 @@ def directions(
     echo(f"Use it with: --directions {out} --attribute {next(iter(fitted))}:0.5")
 
 
+@app.command()
+def train(
+    dataset: flags.Dataset,
+    out: Annotated[Path, Argument(metavar="FOLDER", help="For the weights and the checkpoint.", file_okay=False)],
+    steps: Annotated[int, Option(min=1, help="In all, with those that FOLDER has done.")] = 4000,
+    pairs: Annotated[int, Option(min=1, help="Pairs of photos in a step.")] = 28,
+    rate: Annotated[float, Option(min=0, help="The highest learning rate.")] = 0.0007,
+    seed: Annotated[int, Option(min=0)] = 0,
+) -> None:
+    """Train the step rule of `age-plus` further, on a GPU if there is one. The same command goes on after a stop."""
+    from agefm.infra.jobs.train import train_rule
+
+    train_rule(dataset, out, steps, pairs, rate, seed, echo)
+
+
 def _pack(pack: flags.Pack, config: flags.Config) -> "Pack":
     from agefm_core.models.packs import pack_for
 

@@ -19,4 +19,4 @@ def test_the_benchmark_runs_on_the_core_alone_and_without_model_files(tmp_path, 
     printed = subprocess.check_output([sys.executable, "-c", SCRIPT], env=environment, cwd=pytestconfig.rootpath)
     faces, gigaflops = map(int, printed.split())
     assert faces == 1
-    assert 70 < gigaflops < 110
+    assert 50 < gigaflops < 70

@@ -18,7 +18,12 @@ from agefm_core.study.releases import ATTRIBUTES
 from tests.core.study.releases import TINY_STGAN, tiny_attgan
 from tests.support.photos import photo, write
 
-TWO = {"facenet": "off", "edgeface-xs": "off", "edgeface-xxs": "off"}  # leaves one cosine and one Euclidean model
+TWO = {
+    "facenet": "off",
+    "edgeface-xs": "off",
+    "edgeface-xxs": "off",
+    "sface-int8": "off",
+}  # leaves one cosine and one Euclidean model
 
 
 def table(dest, name):

@@ -11,6 +11,7 @@ from agefm.infra.storage.base import Storage
 from agefm.schemas.evaluation import EvaluationSettings
 from agefm_core.arrays import Floats
 from agefm_core.evaluation.evaluator import CopyPair, Evaluator
+from agefm_core.evaluation.runs import EvaluationRun
 from agefm_core.evaluation.scoring import Reading
 from agefm_core.evaluation.similarity import Vectors
 from agefm_core.faces.detection import Detection
@@ -62,9 +63,11 @@ def targets(actor: ShardActor, settings: EvaluationSettings, target: bytes | Non
 
 
 def evaluate(
-    actor: ShardActor, settings: EvaluationSettings, copy_refs: list[CopyRef], everyone: list[str], unseen: list[str]
+    actor: ShardActor, settings: EvaluationSettings, copy_refs: list[CopyRef], run: EvaluationRun
 ) -> list[Reading]:
-    return _evaluator(actor, settings).evaluate([copy_ref.read() for copy_ref in copy_refs], everyone, unseen)
+    """The actor has loaded the run's protector, if it has one."""
+    pairs, protect = [copy_ref.read() for copy_ref in copy_refs], actor.protector.protect if run.protects else None
+    return _evaluator(actor, settings).evaluate(pairs, [*run.roles], run.unseen, protect)
 
 
 def features(

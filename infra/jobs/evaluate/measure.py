@@ -62,7 +62,9 @@ def measure_copies(shard: ShardHandle, store: RunStore, clean: References, galle
     usable = (pair for pair in pairs if person_of(pair[0]["path"]) in gallery.originals)
     wanted = (clean.copy_ref(store, copy, in_full=copy is pair[0]) for pair in usable for copy in pair)
     copy_refs, run = list(filter(None, wanted)), store.run
-    found = shard.call("measure", in_actor.evaluate, store.request.settings, copy_refs, [*run.roles], run.unseen)
+    if run.protects:
+        shard.worker.load(*store.recipe)
+    found = shard.call("measure", in_actor.evaluate, store.request.settings, copy_refs, run)
     readings = {copy_ref.path: reading for copy_ref, reading in zip(copy_refs, found, strict=True)}
     store.add_measures([_row(store, gallery, readings, *pair) for pair in pairs])
 

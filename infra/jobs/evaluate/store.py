@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable
 from dataclasses import asdict
+from typing import Any
 
 from agefm.infra.dest.runs.record import new_run_id
 from agefm.infra.jobs.evaluate.request import EvaluationRequest
@@ -16,6 +17,7 @@ from agefm.schemas.recipe import key_of, recipe_of
 from agefm_core.evaluation.runs import CLEAN, EvaluationRun
 from agefm_core.evaluation.scoring import MEASURE_VERSION
 from agefm_core.hashing import sha256
+from agefm_core.options import Options
 from agefm_core.results import Row
 
 _SCHEMAS = {"copies": COPIES, "measures": MEASURES, "distances": DISTANCES}
@@ -40,6 +42,11 @@ class RunStore:
         self.copies = {row["path"]: row for row in copies if row["path"] in paths}
         self.measures = {row["key"]: row for row in self._read("measures")}
         self.distances = {(row["key"], row["measure"]): row for row in self._read("distances")}
+
+    @property
+    def recipe(self) -> tuple[Options, bytes | None, dict[str, Any]]:
+        """What a worker loads to make this run's copies."""
+        return self.run.options, self.request.target, asdict(self.run.experiment)
 
     def to_protect(self) -> list[Entry]:
         return [entry for entry in self.photos if entry.path not in self.copies]

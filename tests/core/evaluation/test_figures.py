@@ -5,7 +5,7 @@ import pytest
 
 from agefm_core.evaluation.figures import figures
 from agefm_core.evaluation.runs import plan_runs
-from agefm_core.evaluation.scoring import SAVED, Gallery, Reading
+from agefm_core.evaluation.scoring import SAVED, TWICE, Gallery, Reading
 from agefm_core.evaluation.tables import Tables
 from agefm_core.options import Options
 
@@ -87,6 +87,20 @@ def test_the_interval_counts_people_and_not_pairs():
     assert (row["low"], row["high"]) == pytest.approx((0.1253, 0.8747), abs=1e-4)  # Wilson, at a half of three
 
 
+def test_a_copy_that_is_held_back_the_second_time_counts_as_no_match():
+    def twice(person, angle):
+        views = {SAVED: face(45), TWICE: {} if angle is None else face(angle)}
+        scores = GALLERY.scores(person, Reading(views, withheld_twice=angle is None), None, None, ROLES)
+        return FACES[2] | {"target": None, "scores": [score | {"threshold": THRESHOLD} for score in scores]}
+
+    rows = list(figures([twice("b", 90), twice("c", None), twice("d", None), twice("a", 180)]))
+    found = {row["measure"]: (row["value"], row["n"]) for row in rows if row.get("view") == TWICE}
+    assert (found["owner_match"], found["withheld"]) == ((0.25, 4), (0.5, 4))
+    clean, run = plan_runs(Options())
+    (by_group,) = (table for table in Tables({clean: [], run: rows}) if table.title.startswith("By group"))
+    assert by_group.rows[0][by_group.header.index("Twice")].startswith("25.0")
+
+
 def test_a_link_is_released_only_if_both_photos_are():
     assert figure("linked", scope="released") is None
 
@@ -96,5 +110,5 @@ def test_a_surrogate_is_in_no_black_box_table():
     *black_box, white_box = (table.markdown(False) for table in Tables({clean: [], run: list(figures(FACES))}))
     assert "| age-plus balanced | 33.3 (6-79) |" in black_box[0]
     assert "[4 lost]" in "".join(black_box)
-    assert not any("facenet" in table or "dlib" in table for table in black_box)
+    assert not any("facenet" in table or "sface" in table for table in black_box)
     assert white_box.startswith("**Not black-box") and "100.0 / 0.0" in white_box

@@ -1,11 +1,14 @@
 import numpy as np
 import pytest
 
-from agefm_core.evaluation.reader import portrait_of
+from agefm_core.evaluation.reader import crops_of, embed, portrait_of
 from agefm_core.evaluation.treatments import treatments_for
+from agefm_core.evaluation.undoing import undone
 from agefm_core.faces.geometry import crop, frame_of
 from agefm_core.metrics.look import psnr
 from agefm_core.models.packs import PACKS
+from agefm_core.options import Options
+from agefm_core.pipeline.protector import Protector
 from agefm_core.pipeline.request import load_finder
 from agefm_core.samples import sample_path
 
@@ -32,3 +35,14 @@ def test_the_purifier_redraws_the_head_alone(portrait, model_dir):
     purified = treatments_for(PACKS["standard"])["purifier"](portrait)
     assert 24 < likeness(portrait, purified) < 45
     np.testing.assert_array_equal(purified.rgb[300:], portrait.rgb[300:])
+
+
+def test_undoing_leads_a_copy_back_towards_its_owner(model_dir):
+    protector, file = Protector(Options()), sample_path("astronaut").read_bytes()
+    (result,) = protector.protect([("a.png", file)])
+    owner, copy = (portrait_of(protector.finder, data) for data in (file, result.data))
+    seen = (owner, copy, *undone([copy], protector.ensemble.surrogates))
+    own, hidden, back = (
+        row["edgeface-xxs"] for row in embed([crops_of(one, ["edgeface-xxs"], "aligned") for one in seen])
+    )
+    assert own @ back > own @ hidden + 0.1

@@ -1,18 +1,25 @@
-from collections import Counter
+from dataclasses import replace
 
+import cv2
+import numpy as np
 import pytest
 import torch
 from skimage.metrics import structural_similarity
 
-from agefm_core.methods.age_plus import UNIT_ALLOWANCE, age_plus
+from agefm_core.evaluation.treatments import as_jpeg
+from agefm_core.faces.skin import skin_weights
+from agefm_core.methods.age_plus import RULE_ALLOWANCE
 from agefm_core.methods.face_batch import FaceBatch
-from agefm_core.methods.face_state import Target
 from agefm_core.methods.filters import look_of
-from agefm_core.methods.optimiser import run_attempt
-from agefm_core.models.specs import RECOGNISERS
+from agefm_core.methods.learned import run_descent
+from agefm_core.models.decoys import decoy_photos
+from agefm_core.models.packs import PACKS
 from agefm_core.options import Options
+from agefm_core.photos.decode import decode
+from agefm_core.pipeline.attack import method_for
+from agefm_core.pipeline.experiment import Experiment
 from agefm_core.pipeline.protector import Protector
-from agefm_core.pipeline.targets import NEAREST_DECOYS, Targets
+from agefm_core.pipeline.targets import NEAREST_DECOYS
 from agefm_core.samples import sample_path
 
 ASTRONAUT = sample_path("astronaut").read_bytes()
@@ -45,37 +52,88 @@ def test_added_contrast_marks_more_than_the_same_contrast_removed():
     assert look_of(smooth, rough)[1] > 1.5 * look_of(rough, smooth)[1]
 
 
-def test_a_sparse_guide_has_half_the_margin_unless_it_guides_alone():
-    method = age_plus("balanced", has_generator=True)
-    facenet, edgeface, dlib = (RECOGNISERS[name] for name in ("facenet", "edgeface-xs", "dlib"))
-    assert method.margins([facenet, edgeface, dlib]) == {"facenet": 0.075, "edgeface-xs": 0.15, "dlib": 0.0375}
-    assert method.margins([dlib]) == {"dlib": 0.075}
+@pytest.fixture(scope="module")
+def protector(model_dir):
+    return Protector(Options())
 
 
-def test_the_first_attempt_spends_its_allowance_in_few_passes_of_the_dear_networks(model_dir):
-    protector = Protector(Options())
-    batch, attacker, passes = protector.align([("a.png", ASTRONAUT)]), protector.attacker, Counter()
-    for stage in (protector.parse, protector.mask, protector.invert):
-        stage(batch)
-    networks = {one.name: one.network for one in protector.ensemble.surrogates} | {
-        "decoder": attacker.generator._decoder
-    }
-    hooks = [net.register_forward_hook(lambda *_, name=name: passes.update([name])) for name, net in networks.items()]
-    batch = FaceBatch(batch.faces, attacker.device, "aligned", attacker.generator, None, as_light=True)
-    image = run_attempt(protector.method, batch, protector.ensemble.surrogates, seed=0)
-    for hook in hooks:
-        hook.remove()
-    assert passes == {"edgeface-xs": 12, "mobilefacenet": 12, "facenet": 4, "dlib": 4, "decoder": 5}
-    assert look_of(batch.image, image)[0].item() == pytest.approx(UNIT_ALLOWANCE * batch.tolerance.item(), rel=0.05)
+def prepared(protector, data):
+    batch = protector.align([("a.png", data)])
+    protector.parse(batch)
+    return batch.faces[0]
 
 
-def test_a_decoy_that_a_surrogate_takes_for_the_owner_is_passed_over(model_dir):
-    protector = Protector(Options())
-    (face,) = protector.align([("a.png", ASTRONAUT)]).faces
-    targets = Targets(protector.aligner._pack, protector.ensemble, None)
-    targets.candidates.append(Target("twin", face.original))
+def batch_of(face):
+    return FaceBatch([face], torch.device("cpu"), "aligned", None, None, as_light=True)
+
+
+def test_the_rule_spends_its_allowance_and_lights_the_skin_alone(protector):
+    face, method = prepared(protector, ASTRONAUT), protector.method
+    batch = batch_of(face)
+    image = run_descent(method, method.attempts[0].descent, batch, protector.ensemble.surrogates, seed=0)
+    assert look_of(batch.image, image)[0].item() == pytest.approx(RULE_ALLOWANCE * batch.tolerance.item(), rel=0.1)
+    beside = (face.skin == 0) & (face.region > 0)
+    assert beside.sum() > 200
+    assert np.abs(face.edit.change[beside]).mean() < 0.01 < 2 < np.abs(face.edit.change[face.skin == 1]).mean()
+
+
+def test_the_wall_before_a_profile_is_not_skin(protector, data_dir):
+    face = prepared(protector, (data_dir / "london/turned/173/profile.jpg").read_bytes())
+    skin, is_wall = skin_weights(face.canvas, face.frame, face.detection), face.canvas.min(2) > 205
+    assert is_wall.mean() > 0.2
+    assert skin[is_wall].mean() < 0.05
+    assert skin[60:90, 70:95].mean() > 0.9
+
+
+def test_a_soft_face_gets_a_soft_change(protector):
+    face = prepared(protector, ASTRONAUT)
+    soft = replace(face, canvas=cv2.GaussianBlur(face.canvas, (0, 0), 3))
+    kept = [batch_of(one).sharpness[0, 0, 64, 64].item() for one in (face, soft)]
+    assert kept[0] > 0.99 and kept[1] < 0.3
+
+
+def test_the_rule_is_not_used_where_one_of_its_teachers_is_held_out():
+    assert method_for(Options()).attempts[0].descent
+    assert method_for(Options(recognisers={"facenet": "off"})).attempts[0].descent
+    assert not method_for(Options(recognisers={"facenet": "held_out"})).attempts[0].descent
+    assert not method_for(Options(), Experiment(held_out="edgeface-xs")).attempts[0].descent
+
+
+def test_the_commercial_pack_has_no_file_that_forbids_it():
+    assert {file.licence for file in PACKS["commercial"].files} == {"MIT", "Apache-2.0", "CC0-1.0"}
+
+
+def test_an_attribute_adds_to_the_rules_change(model_dir):
+    changes = []
+    for amount in (0, 2):
+        protector = Protector(
+            Options(attributes={"smile": amount}, thresholds=dict.fromkeys(PACKS["standard"].roles, 2))
+        )
+        (result,) = protector.protect([("a.png", ASTRONAUT)])
+        assert result.faces[0].attempts == 1
+        changes.append(1 - result.faces[0].ssim)
+    assert changes[1] > 1.2 * changes[0]
+
+
+def test_a_child_gets_a_child_as_its_decoy_and_a_looser_limit_below_the_threshold(protector):
+    pixels = dict(decoy_photos(PACKS["standard"].decoy_sheets))["sfhq-age-r1c2"]
+    child, adult = prepared(protector, as_jpeg(pixels, 95)), prepared(protector, ASTRONAUT)
     chosen = set()
-    for face.seed in range(NEAREST_DECOYS):
-        chosen.add(targets.choose(face).name)
-    assert len(chosen) == NEAREST_DECOYS
-    assert "twin" not in chosen
+    for child.seed in range(NEAREST_DECOYS):
+        chosen.add(protector.aligner._targets.choose(child).name)
+    assert len(chosen) == NEAREST_DECOYS and "sfhq-age-r1c2" not in chosen
+    assert sum(name.startswith("sfhq-age") and name.rsplit("-r")[-1][0] in "123" for name in chosen) >= 9
+    for member in (one for one in protector.ensemble.members if one.limit is not None):
+        name = member.recogniser.name
+        assert member.limit <= adult.limits[name] < child.limits[name] < member.threshold
+
+
+def test_a_copy_that_lost_its_mark_is_held_back_or_covered(protector):
+    (first,) = protector.protect([("a.png", ASTRONAUT)])
+    assert first.status == "protected"
+    shared = as_jpeg(cv2.resize(decode(first.data).rgb, (440, 440), interpolation=cv2.INTER_AREA), 85)
+    (second,) = protector.protect([("b.jpg", shared)])
+    assert (second.status, second.cause, second.data) == ("weak", "already_changed", None)
+    assert second.faces[0].attempts == 1
+    (covered,) = Protector(Options(on_weak="cover")).protect([("b.jpg", shared)])
+    assert [face.status for face in covered.faces] == ["covered"]

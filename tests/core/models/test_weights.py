@@ -183,8 +183,8 @@ def test_a_missing_package_is_named_and_not_downloaded(file, server):
     assert server.requests == 0
 
 
-def test_dlibs_files_arrive_with_the_install(cache):
-    assert [locate(file).name.endswith(".dat") for file in CATALOGUE if file.package] == [True] * 3
+def test_dlibs_files_and_our_own_arrive_with_the_install(cache):
+    assert [locate(file).suffix for file in CATALOGUE if file.package] == [".safetensors"] * 2 + [".dat"] * 3
 
 
 def test_the_catalogue_holds_the_standard_packs_hashes(model_dir):

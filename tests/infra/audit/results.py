@@ -21,7 +21,7 @@ from agefm.schemas.settings import Settings
 from agefm.schemas.summary import Summary
 from agefm_core.results import DETAIL, FaceResult, PhotoResult, Score
 
-JUDGES = ("facenet", "mobilefacenet", "edgeface-xs", "dlib")
+JUDGES = ("facenet", "mobilefacenet", "edgeface-xs", "sface-int8")
 # Every original is red, every released copy green and every weak copy blue, so a picture tells where it is from.
 ORIGINAL, RELEASED, WEAK = (200, 0, 0), (0, 200, 0), (0, 0, 200)
 
@@ -38,7 +38,7 @@ def face(status="protected", judged=0.1, limit=0.2, held_out=0.1, ssim=0.95):
     if status == "softened":
         return FaceResult((8, 8, 20, 22), 0.7, status, scores=(Score(DETAIL, "checker", 0.2, 0.2, 0.03, None, None),))
     scores = [Score(name, "surrogate", 0.3, limit, judged, 0.5, 0.0) for name in JUDGES]
-    scores.append(Score("edgeface-xxs", "held_out", 0.3, None, held_out, 0.5 - held_out, 0.0))
+    scores += [Score(name, "held_out", 0.3, None, held_out, 0.5 - held_out, 0.0) for name in ("edgeface-xxs", "dlib")]
     return FaceResult((8, 8, 48, 58), 0.95, status, 1, 1.0, "decoy", True, 32.0, ssim, tuple(scores))
 
 

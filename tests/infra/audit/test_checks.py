@@ -18,7 +18,7 @@ from agefm_core.errors import UsageError
 from tests.infra.audit.results import FIRST, ORIGINAL, SECOND, WEAK, Result, face, picture, protected
 
 A, WEAK_PHOTO, GROUP = {"path": "a.png"}, {"path": "weak.png"}, {"path": "trip/group.png"}
-DLIB, HELD_OUT = A | {"recogniser": "dlib"}, A | {"role": "held_out"}
+SFACE, HELD_OUT = A | {"recogniser": "sface-int8"}, A | {"role": "held_out"}
 FIRST_PHOTOS = "manifest/photos/first.parquet"
 
 
@@ -84,24 +84,24 @@ DAMAGE = [
     ("one_row", "a.png: It has more than one row", lambda r: r.repeat("photos", A)),
     ("one_row", "also claims photos/b.png", lambda r: r.edit("photos", A, output_path="b.png")),
     ("agreement", "a.png, face 0: The face has no row in photos", lambda r: r.drop("photos", A)),
-    ("agreement", "a.png, face 0: The score of dlib has no row", lambda r: r.drop("faces", A)),
+    ("agreement", "a.png, face 0: The score of sface-int8 has no row", lambda r: r.drop("faces", A)),
     ("agreement", "a.png: face_count is 2", lambda r: r.edit("photos", A, face_count=2)),
     ("agreement", "face 7: The face's number", lambda r: r.edit("faces", GROUP | {"face": 2}, face=7)),
     ("agreement", "face 1: The face has two rows", lambda r: r.edit("faces", GROUP | {"face": 2}, face=1)),
-    ("agreement", "two scores of dlib", lambda r: r.repeat("scores", DLIB)),
+    ("agreement", "two scores of sface-int8", lambda r: r.repeat("scores", SFACE)),
     ("agreement", "a.png: It is no_face, yet has a face", lambda r: r.edit("photos", A, status="no_face")),
     ("agreement", "a.png: It is weak, yet is in photos/", lambda r: r.edit("photos", A, status="weak")),
     ("agreement", "It is protected, yet is in weak/", lambda r: r.edit("photos", A, weak_path="weak.png")),
     ("agreement", "a hash or the copy's size", lambda r: r.edit("photos", A, source_sha256=None)),
-    ("agreement", "passed is False for dlib", lambda r: r.edit("scores", DLIB, passed=False)),
+    ("agreement", "passed is False for sface-int8", lambda r: r.edit("scores", SFACE, passed=False)),
     ("agreement", "matches_original is False", lambda r: r.edit("scores", HELD_OUT, original_similarity=0.9)),
-    ("agreement", "matches_target is None", lambda r: r.edit("scores", DLIB, matches_target=None)),
+    ("agreement", "matches_target is None", lambda r: r.edit("scores", SFACE, matches_target=None)),
     ("agreement", "a.png: asr is 0.0", lambda r: r.edit("photos", A, asr=0.0)),
     ("backed", "a.png: It is protected, yet has no copy", lambda r: r.edit("photos", A, output_path=None)),
     ("backed", "a.png: It is protected, yet has no face", lambda r: r.drop("faces", A)),
     ("backed", "weak.png, face 0: The face is weak", release_weak),
-    ("backed", "weak.png, face 0: dlib gives 0.25", lambda r: release_weak(r, status="protected")),
-    ("backed", "weak.png, face 0: dlib gives 0.25", lambda r: release_weak(r, status="indistinct")),
+    ("backed", "weak.png, face 0: sface-int8 gives 0.25", lambda r: release_weak(r, status="protected")),
+    ("backed", "weak.png, face 0: sface-int8 gives 0.25", lambda r: release_weak(r, status="indistinct")),
     ("backed", "weak.png, face 0: The face is too_small, yet", lambda r: release_weak(r, status="too_small")),
     ("backed", "weak.png, face 0: The face is softened, yet has no", lambda r: release_weak(r, status="softened")),
     ("backed", "face 1: The face is softened, yet has no score", lambda r: r.drop("scores", SOFT)),
@@ -109,15 +109,23 @@ DAMAGE = [
     ("backed", "yet nan of its detail", lambda r: r.edit("scores", SOFT, original_similarity=float("nan"))),
     (
         "backed",
-        "blurred.png, face 1: The face has no score of dlib",
+        "blurred.png, face 1: The face has no score of sface-int8",
         lambda r: r.edit("faces", BLUR, status="protected"),
     ),
-    ("backed", "dlib gives 0.21, and the limit is 0.2", lambda r: r.edit("scores", DLIB, original_similarity=0.21)),
-    ("backed", "dlib gives nan", lambda r: r.edit("scores", DLIB, original_similarity=float("nan"))),
-    ("backed", "the limit is None", lambda r: r.edit("scores", DLIB, similarity_limit=None, passed=None)),
-    ("backed", "dlib still matches", lambda r: r.edit("scores", DLIB, original_similarity=0.8, similarity_limit=0.9)),
-    ("backed", "a.png, face 0: The face has no score of dlib", lambda r: r.drop("scores", DLIB)),
-    ("backed", "no score of dlib", lambda r: r.edit("scores", DLIB, role="held_out")),
+    (
+        "backed",
+        "sface-int8 gives 0.21, and the limit is 0.2",
+        lambda r: r.edit("scores", SFACE, original_similarity=0.21),
+    ),
+    ("backed", "sface-int8 gives nan", lambda r: r.edit("scores", SFACE, original_similarity=float("nan"))),
+    ("backed", "the limit is None", lambda r: r.edit("scores", SFACE, similarity_limit=None, passed=None)),
+    (
+        "backed",
+        "sface-int8 still matches",
+        lambda r: r.edit("scores", SFACE, original_similarity=0.8, similarity_limit=0.9),
+    ),
+    ("backed", "a.png, face 0: The face has no score of sface-int8", lambda r: r.drop("scores", SFACE)),
+    ("backed", "no score of sface-int8", lambda r: r.edit("scores", SFACE, role="held_out")),
     ("backed", "no score of edgeface-xxs as held_out", lambda r: r.drop("scores", HELD_OUT)),
     ("backed", "no score of facenet", lambda r: r.storage.delete("manifest/scores/second.parquet")),
     ("backed", "no score of edgeface-xxs", setting(recognisers={"edgeface-xxs": "checker"})),
@@ -209,7 +217,7 @@ def test_every_expectation_names_the_rows_that_break_it(result):
 def test_floors_name_the_rows_that_count_against_them(result):
     record = audit(result.dest, Floors(min_release_rate=0.67, max_held_out_match=0.33, min_ssim=0.86))
     assert [(row["check"], row["path"], row["face"]) for row in findings(record)] == [
-        ("held_out_match", "trip/group.png", 0),
+        *[("held_out_match", "trip/group.png", 0)] * 2,  # one for each held-out recogniser
         ("release_rate", "bad.png", None),
         ("release_rate", "weak.png", None),
         ("ssim", "trip/group.png", 0),
@@ -241,7 +249,7 @@ def test_every_finding_is_stored_however_the_parts_are_batched(tmp_path, monkeyp
 
 def test_an_idle_run_checks_the_rows_and_leaves_the_files(result):
     result.storage.write("photos/x.png", picture(WEAK, ""))
-    result.drop("scores", DLIB)
+    result.drop("scores", SFACE)
     assert list(failures(closing_checks(result.storage, wrote_copies=False))) == ["backed"]
 
 
