@@ -73,7 +73,7 @@ def test_no_method_passes_a_face_that_is_only_just_under_the_thresholds(name, mo
     members = [
         member for member in Protector(Options(method=name), HOPPER).ensemble.members if member.role == "surrogate"
     ]
-    assert [member.threshold - member.limit for member in members] == pytest.approx([0.2, 0.2, 0.2, 0.1])
+    assert [member.threshold - member.limit for member in members] == pytest.approx([0.2] * 4)
 
 
 def test_equation_1_is_one_minus_the_cosine_with_the_target(model_dir):
