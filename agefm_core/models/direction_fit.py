@@ -16,7 +16,7 @@ from agefm_core.models.directions import Direction, canvas_name
 from agefm_core.models.generator import Generator
 from agefm_core.models.specs import Protocol
 from agefm_core.options import MethodName, Options
-from agefm_core.pipeline.attack import method_for
+from agefm_core.pipeline.attack import plain_method_for
 
 # The SVM's C, for codes of unit length. Far below 1 the normal becomes the difference of the means, which draws halos
 # of hair; far above, the edit fades.
@@ -25,7 +25,9 @@ MARGIN_COST = 1
 
 def latent_canvases() -> dict[str, tuple[Canvas, int]]:
     """Each crop that some method gives the generator, with the size to which it is reduced."""
-    methods = (method_for(Options(method=name), way) for name in get_args(MethodName) for way in get_args(Protocol))
+    methods = (
+        plain_method_for(Options(method=name), way) for name in get_args(MethodName) for way in get_args(Protocol)
+    )
     return {canvas_name(m.canvas.alignment, m.latent.size): (m.canvas, m.latent.size) for m in methods if m.latent}
 
 

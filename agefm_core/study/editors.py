@@ -30,7 +30,7 @@ from agefm_core.models.recogniser import default_device, to_tensor
 from agefm_core.networks.generators import attgan, stgan
 from agefm_core.networks.tuning import has_bfloat16
 from agefm_core.options import Options
-from agefm_core.pipeline.attack import method_for
+from agefm_core.pipeline.attack import plain_method_for
 from agefm_core.study.edits import AttributeEdit
 from agefm_core.study.releases import Release
 
@@ -76,7 +76,7 @@ class DirectionEditor(Editor):
     """The pack's generator, on the crop that the chosen method gives it."""
 
     def __init__(self, options: Options) -> None:
-        method, spec = method_for(options), pack_for(options).generator
+        method, spec = plain_method_for(options), pack_for(options).generator
         assert spec and method.latent
         self._generator, self.takes_ffhq = load_generator(spec, default_device()), bool(spec.ffhq_size)
         canvas = paper.CANVAS if self.takes_ffhq else method.canvas
