@@ -13,7 +13,8 @@ test: $(INSTALLED)
 
 # For work in progress: no Ray, no Prefect and no optimiser.
 quick: $(INSTALLED)
-	$(BIN)/pytest -q tests/test_docs.py tests/schemas tests/flows tests/infra tests/core/photos tests/core/metrics
+	$(BIN)/pytest -q tests/test_docs.py tests/schemas tests/core/photos tests/core/metrics \
+		$(addprefix tests/infra/,audit source dest/test_reruns.py dest/test_refusals.py storage/test_storage.py)
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check

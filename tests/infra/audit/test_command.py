@@ -27,7 +27,7 @@ def test_the_status_and_the_text_give_the_verdict(result, tmp_path):
     result.storage.write("photos/\x1b[2J.png", b"x")
     failed = run(result.dest, "--min-ssim", "0.9")
     assert failed.exit_code == 1
-    assert "FAILED 2 of 11 checks" in failed.output
+    assert "FAILED 2 of 12 checks" in failed.output
     assert "trip/group.png, face 0: Its SSIM is 0.85" in failed.output
     assert "photos/?[2J.png: No row" in failed.output
     assert "photos/?[2J.png: No row" in printable(" ".join(closing_lines(closing_checks(result.storage))))

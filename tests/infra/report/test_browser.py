@@ -55,7 +55,7 @@ def test_it_asks_for_nothing_and_names_stay_text(browser, address):
     assert set(page.locator("bdi").all_inner_texts()) >= {*NAMES, r"photo\u202egnp.exe\n"}
     widths = page.evaluate("[...document.images].map(image => image.naturalWidth)")
     assert len(widths) > 20
-    assert set(widths) == {40}
+    assert set(widths) == {12, 40}  # a softened face is shown at its own size
 
 
 def test_the_policy_stops_a_request_that_slipped_in(browser, address):
