@@ -26,7 +26,7 @@ def own(path, content=b"weights", calibrated=None, **changes):
 
 def test_the_default_recipe_knows_nothing_of_mixing():
     usual = {"pack": "standard", "method": "age-plus", "strength": "balanced", "on_weak": "withhold"}
-    assert recipe_of(Options(), None, [])["options"] == usual
+    assert recipe_of(Options(), None, [])["options"] == usual | {"cover_style": "fill"}
     assert files_for(Options()) == PACKS["standard"].files
 
 
