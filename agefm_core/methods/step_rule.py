@@ -55,7 +55,10 @@ class Scene:
         if self.resampling is not None:
             light = self.resampling @ light @ self.resampling.mT
         light = (light - blur(light, _TONE_SIGMA)) * self.lit
-        return _HEADROOM * torch.tanh(light / _HEADROOM)
+        gain, grey = _HEADROOM * torch.tanh(light / _HEADROOM), self.images.mean(1, keepdim=True)
+        # Left alone, the rule darkens the whole face by about 3%.
+        added, lit = ((grey * field).sum((2, 3), keepdim=True) for field in (gain, self.lit))
+        return gain - self.lit * added / lit.clamp_min(1e-3)
 
     def render(self, light: Tensor, flow: Tensor) -> Tensor:
         return (self.moved(flow) * (1 + self.gain(light))).clamp(0, 1)
