@@ -1,6 +1,7 @@
 """Every file of the public format collections."""
 
 import io
+from dataclasses import replace
 
 import numpy as np
 from PIL import Image, ImageOps
@@ -9,6 +10,7 @@ from agefm_core.errors import NotAStillPhoto, PhotoError
 from agefm_core.photos.decode import decode
 from agefm_core.photos.encode import encode
 from agefm_core.photos.photo import Photo
+from agefm_core.photos.texts import RIGHTS
 from tests.core.photos import leaks
 from tests.core.photos.files import distance
 
@@ -38,7 +40,8 @@ def check_against_pillow(photo, data):
 def check_copy(photo, encoded):
     copy, sparse = decode(encoded.data), np.s_[:: 1 + photo.height // 500]
     assert (copy.format, copy.colour.shape, copy.colour.dtype) == (photo.format, photo.colour.shape, photo.colour.dtype)
-    assert copy.metadata == photo.metadata
+    rights = {name: lines for name, lines in photo.metadata.texts.items() if name in RIGHTS}
+    assert copy.metadata == replace(photo.metadata, texts=rights)
     assert distance(copy.rgb[sparse], photo.rgb[sparse]) <= (0 if photo.origin.lossless else 2)
     assert (copy.alpha is None) == (photo.alpha is None)
     assert photo.alpha is None or distance(copy.alpha, photo.alpha) <= (0.5 if photo.format == "heic" else 0)
