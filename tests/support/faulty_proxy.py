@@ -54,6 +54,7 @@ def proxy(bucket, monkeypatch):
     with Proxy(os.environ["AWS_ENDPOINT_URL"].removeprefix("http://")) as server:
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{server.server_port}")
+        monkeypatch.setenv("AWS_MAX_ATTEMPTS", "3")  # the end-to-end tests' servers lower it for the whole process
         monkeypatch.setattr("s3fs.S3FileSystem._cache", {})
         monkeypatch.setattr("botocore.retryhandler.delay_exponential", lambda **_: 0)
         yield server
