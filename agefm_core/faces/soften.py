@@ -20,7 +20,7 @@ _SHARP_SHARE = 0.22  # sharp faces have more of their detail beyond 16 px across
 
 def softening(photo: Pixels, face: Detection, cells: int) -> tuple[int, int, Floats]:
     """The top, left and values of what to add to the photo."""
-    centre, radii = _ellipse(face)
+    centre, radii = ellipse_of(face)
     left, top = np.clip(np.floor(centre - _GONE * radii), 0, np.array(photo.shape[1::-1]) - 1).astype(int)
     right, bottom = np.maximum(np.ceil(centre + _GONE * radii).astype(int), (left, top)) + 1
     window = photo[top:bottom, left:right].astype(np.float32)
@@ -33,7 +33,7 @@ def softening(photo: Pixels, face: Detection, cells: int) -> tuple[int, int, Flo
 
 def detail(photo: Pixels, face: Detection) -> NDArray[np.float64]:
     """The brightness of the pixels within the face's ellipse, less its broad shading."""
-    centre, radii = _ellipse(face)
+    centre, radii = ellipse_of(face)
     start = np.maximum(np.floor(centre - radii), 0).astype(int)
     end = np.maximum(np.ceil(centre + radii).astype(int) + 1, 0)
     window = photo[start[1] : end[1], start[0] : end[0]]
@@ -59,13 +59,13 @@ def detail_left(before: NDArray[np.float64], after: NDArray[np.float64]) -> floa
 
 def is_blurred(photo: Pixels, face: Detection) -> bool:
     """Whether little of its detail is finer than a face of 16 px shows, whatever its contrast."""
-    (x, y), half = _ellipse(face)[0], 0.35 * face.size  # the inner face, without the outline's edges
+    (x, y), half = ellipse_of(face)[0], 0.35 * face.size  # the inner face, without the outline's edges
     grey = crop(photo, np.array([[half, 0, x], [0, half, y], [0, 0, 1]]), _SAMPLES).mean(2, dtype=np.float32)
     fine, whole = (float((grey - _through(grey, cells, cells)).std()) for cells in (11, 3))
     return fine < _SHARP_SHARE * whole
 
 
-def _ellipse(face: Detection) -> tuple[Floats, Floats]:
+def ellipse_of(face: Detection) -> tuple[Floats, Floats]:
     return face.box.reshape(2, 2).mean(0), (face.box[2:] - face.box[:2]) / 2
 
 

@@ -9,7 +9,7 @@ from agefm_core.faces.detection import Detection
 from agefm_core.faces.geometry import ARCFACE_SIZE, crop, frame_of
 from agefm_core.faces.paste import footprint, patches
 from agefm_core.faces.search import FaceFinder
-from agefm_core.faces.soften import CELLS, detail, detail_left, softening
+from agefm_core.faces.soften import CELLS, detail, detail_left, ellipse_of, softening
 from agefm_core.methods.face_state import FaceState
 from agefm_core.options import CoverStyle, Options
 from agefm_core.photos.decode import decode
@@ -80,7 +80,7 @@ def _changed(photo: Photo, state: PhotoState, style: CoverStyle) -> Photo:
 
 
 def _cover(photo: Photo, face: Detection, style: CoverStyle) -> None:
-    centre, radii = face.box.reshape(2, 2).mean(0), (face.box[2:] - face.box[:2]) / 2
+    centre, radii = ellipse_of(face)
     if style == "blur":
         head = replace(face, box=np.concatenate([centre - _HEAD * radii, centre + _HEAD * radii]))
         photo.overwrite(*softening(photo.rgb, head, CELLS[0]))
