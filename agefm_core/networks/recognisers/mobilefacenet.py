@@ -17,7 +17,7 @@ def _block(
     conv = weights.conv(
         f"{name}.0", inputs, outputs, kernel, stride=stride, padding=kernel // 2, groups=groups, norm=f"{name}.1"
     )
-    return nn.Sequential(conv, nn.ReLU6())
+    return nn.Sequential(conv, nn.ReLU6(inplace=True))
 
 
 def _unit(weights: Checkpoint, name: str, inputs: int, expansion: int, outputs: int, stride: int) -> nn.Module:
@@ -34,9 +34,9 @@ def _network(weights: Checkpoint) -> nn.Module:
     return nn.Sequential(
         _block(weights, "conv1", 3, 64, 3, stride=2),
         weights.conv("dw_conv.depthwise", 64, 64, 3, padding=1, groups=64, norm="dw_conv.bn1"),
-        nn.ReLU(),
+        nn.ReLU(inplace=True),
         weights.conv("dw_conv.pointwise", 64, 64, 1, norm="dw_conv.bn2"),
-        nn.ReLU(),
+        nn.ReLU(inplace=True),
         *(_unit(weights, f"features.{i}.conv", widths[i], *unit) for i, unit in enumerate(UNITS)),
         _block(weights, "conv2", 128, 512, 1),
         weights.conv("gdconv.depthwise", 512, 512, 7, groups=512, norm="gdconv.bn"),
