@@ -4,12 +4,13 @@ import cv2
 import dlib
 import numpy as np
 import pytest
+import timm
 import torch
 from torch.nn import functional as F
 
-from agefm_core.networks.checkpoint import Checkpoint
+from agefm_core.networks.checkpoint import Checkpoint, read_state
 from agefm_core.networks.generators import taef2
-from agefm_core.networks.recognisers import dlib_resnet
+from agefm_core.networks.recognisers import dlib_resnet, edgeface
 from tests.core.networks.seeded import fill  # noqa: F401
 
 
@@ -38,6 +39,13 @@ def test_edgeface_tells_people_apart(network, data_dir, name):
     crops = torch.from_numpy(np.stack([photo[60:188, 61:189] for photo in photos])).permute(0, 3, 1, 2) / 127.5 - 1
     embeddings = F.normalize(network(name)(F.interpolate(crops, size=112, mode="bilinear")))
     assert (embeddings[::2] @ embeddings[1::2].T).argmax(dim=1).tolist() == list(range(6))
+
+
+@pytest.mark.parametrize(("name", "architecture"), [("xs", "edgenext_x_small"), ("xxs", "edgenext_xx_small")])
+def test_edgeface_agrees_with_timms_edgenext(network, path_of, face, name, architecture):
+    theirs, crop = timm.create_model(architecture, num_classes=512).eval(), face(112) * 2 - 1
+    theirs.load_state_dict(edgeface.dequantised(read_state(path_of(f"edgeface_{name}"))))
+    torch.testing.assert_close(network(f"edgeface_{name}")(crop), theirs(crop), atol=1e-4, rtol=1e-3)
 
 
 def test_taef2_gives_a_face_back(network, face):
