@@ -1,5 +1,6 @@
 """The `agefm` command. Commands import what they need when they run, so that help comes at once."""
 
+import gc
 import os
 import signal
 import sys
@@ -93,3 +94,5 @@ def main() -> None:
     except (RunStopped, OSError) as error:
         cause = describe(error) if isinstance(error, OSError) else error
         _exit(1, f"Stopped: {cause}{goes_on}")
+    finally:
+        gc.freeze()  # or the exit would search all of Prefect's and Ray's objects for garbage

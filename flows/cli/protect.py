@@ -4,6 +4,7 @@ from typer import Argument, Exit, Option, echo
 
 from agefm.flows.cli import flags
 from agefm.schemas.settings import Settings
+from agefm_core.process import starting_up
 
 
 def protect(
@@ -73,8 +74,9 @@ def protect(
 
 
 def run(source: str, dest: str, settings: Settings) -> None:
-    from agefm.flows.launch import launch_protection
-    from agefm.flows.text.summary import summary_text
+    with starting_up():
+        from agefm.flows.launch import launch_protection
+        from agefm.flows.text.summary import summary_text
 
     summary = launch_protection(source, dest, settings, shown=True)
     echo(summary_text(summary))

@@ -13,6 +13,7 @@ from pathlib import Path
 
 from agefm.infra.storage.local import LocalStorage
 from agefm_core.models.weights import cache_dir
+from agefm_core.process import starting_up
 
 
 def serve(socket_fd: int, home: Path) -> None:
@@ -27,11 +28,13 @@ def serve(socket_fd: int, home: Path) -> None:
         PREFECT_SERVER_ANALYTICS_ENABLED="false",
         PREFECT_SERVER_UI_ENABLED="false",
     )
-    import uvicorn
-    from prefect.server.api.server import create_app
+    with starting_up():
+        import uvicorn
+        from prefect.server.api.server import create_app
 
-    _create(database, cache)
-    uvicorn.run(create_app(ephemeral=True, final=True), fd=socket_fd, log_level="error")
+        _create(database, cache)
+        app = create_app(ephemeral=True, final=True)
+    uvicorn.run(app, fd=socket_fd, log_level="error")
 
 
 def _create(database: Path, cache: LocalStorage) -> None:

@@ -57,7 +57,10 @@ def _knock(host: str | None, port: int) -> None:
 @contextmanager
 def temporary_cluster(**arguments: Any) -> Iterator[None]:
     """One node on loopback, which ends with this process. `arguments` go to `ray.init`."""
-    # Photos stay inside the actors. Only faces on their way to a GPU pass through the object store.
+    from ray._private.node import Node
+
+    kill_all = Node.kill_all_processes
+    # Photos stay inside the actors. Only crops and tiles on their way to a GPU pass through the object store.
     store_bytes = max(200 << 20, min(psutil.virtual_memory().total // 64, 4 << 30))
     short = "/tmp" if os.access("/tmp", os.W_OK) else None  # the paths of Ray's sockets must be short
     older = set(psutil.Process().children())
@@ -67,7 +70,9 @@ def temporary_cluster(**arguments: Any) -> Iterator[None]:
         patch.dict(os.environ, RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0"),
         # Without a dashboard this process only gathers usage statistics, and it queries the clouds' metadata services
         # even when they are switched off. Ray has no setting for that.
-        patch("ray._private.node.Node.start_api_server"),
+        patch.object(Node, "start_api_server"),
+        # Ray would wait a second for each of its processes, and none has anything to save.
+        patch.object(Node, "kill_all_processes", lambda node, **_: kill_all(node, False, allow_graceful=False)),
         _own_token(),
         tempfile.TemporaryDirectory(prefix="agefm-", dir=short, ignore_cleanup_errors=True) as folder,
         ExitStack() as after_shutdown,
