@@ -22,7 +22,7 @@ class Score:
 
     recogniser: str
     role: Role
-    threshold: float  # the similarity above which it calls two faces one person, at 1% false accepts
+    threshold: float  # above this it calls two faces one person: at 1% false accepts, or 10% among look-alikes if more
     limit: float | None  # the most similarity to the original that passes; None where it has no say
     original_similarity: float  # the saved face against the original face
     target_similarity: float | None  # the saved face against the target or decoy, if there is one

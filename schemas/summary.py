@@ -105,6 +105,8 @@ class Summary(BaseModel):
     photos_a_second: float | None = None  # over the last half hour of work
     workers: int = 0  # these two as of the latest shard
     gpus: int = 0
+    gpus_busy: dict[str, float] = {}  # by GPU: the share of its time that went on the shards that are done
+    stage_seconds: dict[str, float] = {}  # summed over the workers, with their waits for a GPU
     notes: list[str] = []  # about nodes that were lost or left out
     plan: PlanSummary = PlanSummary()
     statuses: dict[Status, int] = dict.fromkeys(get_args(Status), 0)  # of every row in the manifest

@@ -1,10 +1,7 @@
 """The side of measuring that needs pixels and networks. It reads saved files as a stranger would."""
 
 from collections.abc import Callable, Sequence
-from functools import cache
 from typing import NamedTuple
-
-import numpy as np
 
 from agefm_core.arrays import Floats, Pixels
 from agefm_core.evaluation.reader import Portrait, crops_of, embed, labelled_face, pixels_of, portrait_of
@@ -14,7 +11,7 @@ from agefm_core.evaluation.treatments import as_jpeg, treatments_for
 from agefm_core.evaluation.undoing import undone
 from agefm_core.faces.detection import Detection
 from agefm_core.faces.geometry import ARCFACE_SIZE, crop, frame_of
-from agefm_core.metrics.features import FeatureName, load_features
+from agefm_core.metrics.features import FeatureName, features_of
 from agefm_core.metrics.look import psnr, ssim
 from agefm_core.models.packs import Pack
 from agefm_core.models.recogniser import default_device, load_recogniser
@@ -27,7 +24,6 @@ from agefm_core.results import PhotoResult
 WHOLE_FRAME_SIZE = 256
 RESAVED_QUALITY = 90
 Protect = Callable[[Sequence[tuple[str, bytes]]], list[PhotoResult]]
-_features = cache(load_features)
 
 
 class CopyPair(NamedTuple):
@@ -53,7 +49,7 @@ class Evaluator:
         """The target or else the decoys, by the names that a protection run gives them."""
         ensemble = Ensemble(self.specs, self.pack.roles, {}, self.protocol, default_device())
         return {
-            one.name: {name: vector.cpu().numpy() for name, vector in one.embeddings.items()}
+            one.name: {name: vector.numpy() for name, vector in one.embeddings.items()}
             for one in Targets(self.pack, ensemble, target).candidates
         }
 
@@ -98,7 +94,7 @@ class Evaluator:
         portraits = (self._open(pair)[0] for pair in pairs)
         crops = [one and _look_crop(one, self.protocol) for one in portraits]
         found = [one for one in crops if one is not None]
-        rows = iter(_features(name, default_device())(np.stack(found)) if found else ())
+        rows = iter(features_of(name, found, default_device()) if found else ())
         return [None if one is None else next(rows) for one in crops]
 
     def _open(self, pair: CopyPair) -> tuple[Portrait | None, Pixels | None]:

@@ -51,6 +51,6 @@ def embed(faces: Sequence[Crops], specs: Specs = RECOGNISERS) -> list[Vectors]:
     for name in dict.fromkeys(name for face in faces for name in face):
         rows = [row for row, face in enumerate(faces) if name in face]
         column = load_recogniser(specs[name], default_device()).embed([faces[row][name] for row in rows])
-        for row, vector in zip(rows, column.cpu().numpy(), strict=True):
+        for row, vector in zip(rows, column.numpy(), strict=True):
             vectors[row][name] = vector
     return vectors

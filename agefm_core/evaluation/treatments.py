@@ -11,11 +11,13 @@ import torch
 from PIL import Image
 
 from agefm_core.arrays import Pixels
+from agefm_core.device.dispatch import dispatch
 from agefm_core.evaluation.reader import Portrait
 from agefm_core.faces.geometry import frame_of, window_of
-from agefm_core.models.generator import Generator, load_generator
+from agefm_core.models.generator import load_generator
 from agefm_core.models.packs import Pack
 from agefm_core.models.recogniser import default_device
+from agefm_core.models.specs import GeneratorSpec
 
 BLUR = 0.01  # sigma, as a share of the face's size, so that large and small faces get the same blur
 LARGEST_PURIFIED = 160  # pixels a side; more than any recogniser's crop holds
@@ -47,8 +49,7 @@ def greyscale(portrait: Portrait) -> Portrait:
     return portrait._replace(rgb=np.asarray(Image.fromarray(portrait.rgb).convert("L").convert("RGB")))
 
 
-@torch.no_grad()
-def purify(portrait: Portrait, generator: Generator) -> Portrait:
+def purify(portrait: Portrait, generator: GeneratorSpec) -> Portrait:
     """An autoencoder round trip of the head."""
     rgb = portrait.rgb.copy()
     head = rgb[window_of(frame_of(portrait.face, "face"), *rgb.shape[:2])]
@@ -56,9 +57,16 @@ def purify(portrait: Portrait, generator: Generator) -> Portrait:
     shrink = min(1, LARGEST_PURIFIED / max(size))
     width, height = (8 * max(1, round(side * shrink / 8)) for side in size)
     reduced = np.asarray(Image.fromarray(head).resize((width, height)))
-    restored = generator.decode(generator.encode([reduced]))[0].permute(1, 2, 0).mul(255).round().byte()
-    head[:] = np.asarray(Image.fromarray(restored.cpu().numpy()).resize(size))
+    (restored,) = dispatch(_round_trips, (generator,), [reduced], default_device())
+    head[:] = np.asarray(Image.fromarray(restored).resize(size))
     return portrait._replace(rgb=rgb)
+
+
+@torch.no_grad()
+def _round_trips(spec: GeneratorSpec, heads: list[Pixels], device: str) -> list[Pixels]:
+    generator = load_generator(spec, device)
+    restored = (generator.decode(generator.encode([head]))[0] for head in heads)
+    return [one.permute(1, 2, 0).mul(255).round().byte().cpu().numpy() for one in restored]
 
 
 def treatments_for(pack: Pack) -> dict[str, Callable[[Portrait], Portrait]]:
@@ -69,5 +77,5 @@ def treatments_for(pack: Pack) -> dict[str, Callable[[Portrait], Portrait]]:
         "greyscale": greyscale,
     }
     if pack.purifier:
-        treatments["purifier"] = partial(purify, generator=load_generator(pack.purifier, default_device()))
+        treatments["purifier"] = partial(purify, generator=pack.purifier)
     return treatments

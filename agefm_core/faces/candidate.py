@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -27,7 +29,7 @@ class Candidate:
         second = to_points(face.second.landmarks) if face.second else None
         return cls(centre, face.size, face.size, face.confidence, landmarks, roll_of(landmarks), second)
 
-    @property
+    @cached_property
     def size(self) -> float:
         return (self.width * self.height) ** 0.5
 
@@ -58,23 +60,25 @@ class Candidate:
         return replace(self, landmarks=self.second_landmarks, second_landmarks=self.landmarks)
 
     def is_same_face(self, other: "Candidate") -> bool:
-        small, large = sorted((self.size, other.size))
-        return large < 2 * small and abs(self.centre - other.centre) < 0.4 * large
+        return bool(_are_same(self.size, other.size, abs(self.centre - other.centre)))
 
-    def covers(self, point: complex) -> bool:
+    def covers(self, point: complex, reach: float = 1) -> bool:
         offset = (point - self.centre) / self.roll
-        return abs(complex(offset.real / self.width, offset.imag / self.height)) < 0.5
+        return abs(complex(offset.real / self.width, offset.imag / self.height)) < reach / 2
 
     def leans_towards(self, roll: complex) -> bool:
         """Within 50 degrees."""
         return (self.roll / roll).real > 0.64
 
 
+Detect = Callable[[Sequence[Pixels]], list[list[Candidate]]]  # for each of some views
+
+
 @dataclass(frozen=True)
 class Sweep:
     """A pass over the whole photo at each of `turns`, and again at every quarter of the size."""
 
-    hints: Callable[[Pixels], list[Candidate]]
+    hints: Detect
     turns: Sequence[complex]
     step: float  # the photo's pixels to each of the finest view's
 
@@ -83,7 +87,7 @@ class Sweep:
 class Detector:
     """A detector of roughly upright faces, and how to read it."""
 
-    detect: Callable[[Pixels], list[Candidate]]  # for close looks; reports even faint hints
+    detect: Detect  # for close looks; reports even faint hints
     sweeps: Callable[[Pyramid, Callable[[], list[Candidate]]], Iterable[Sweep]]  # given the faces so far
     reach: int  # the face size, in pixels, from which it misses hardly any
     looks: tuple[tuple[int, int], ...]  # the face sizes, each with its view's side, at which a doubtful face is judged
@@ -93,6 +97,7 @@ class Detector:
     confident: float  # makes a face any way up
     clear: float  # a face with less is doubtful: hidden, turned away or perhaps no face
     certain: float  # out of the reach of a face seen the wrong way up, so no other turn is tried
+    faint: float = 0  # a hint with less has to make a confident face
     excused: int = 0  # how many of the worst `looks` do not count
 
 
@@ -108,8 +113,16 @@ def roll_of(landmarks: Points) -> complex:
 
 def distinct(candidates: Iterable[Candidate]) -> list[Candidate]:
     """The most confident candidate of each face, best first."""
-    kept: list[Candidate] = []
-    for seen in sorted(candidates, key=lambda seen: -seen.confidence):
-        if not any(seen.is_same_face(other) for other in kept):
+    ranked = sorted(candidates, key=lambda seen: -seen.confidence)
+    centres, sizes = np.array([seen.centre for seen in ranked]), np.array([seen.size for seen in ranked])
+    kept, is_free = [], np.ones(len(ranked), bool)
+    for at, seen in enumerate(ranked):
+        if is_free[at]:
             kept.append(seen)
+            is_free &= ~_are_same(seen.size, sizes, abs(centres - seen.centre))
     return kept
+
+
+def _are_same(size: float, others: Any, distances: Any) -> Any:
+    """For numbers or arrays."""
+    return (others < 2 * size) & (size < 2 * others) & ((distances < 0.4 * size) | (distances < 0.4 * others))

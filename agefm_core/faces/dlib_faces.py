@@ -1,8 +1,7 @@
 """The builtin pack's detector: dlib's HOG filters, with ArcFace's landmarks taken from dlib's 68 points."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from math import exp
-from pathlib import Path
 
 import numpy as np
 
@@ -10,19 +9,20 @@ from agefm_core.arrays import Pixels
 from agefm_core.faces.candidate import Candidate, Detector, Sweep
 from agefm_core.faces.search import FaceFinder
 from agefm_core.faces.views import TURNS, Pyramid, to_points
+from agefm_core.models.weights import WeightFile, locate
 
 HINT_MARGIN = -0.3  # dlib's own threshold is 0, which is a confidence of 0.5 here
 REACH = 64  # pixels; the filters miss smaller faces
 SMALL_FACE = 32  # the size that a sweep in full detail enlarges to that
 
 
-def load(five_point_path: Path, sixty_eight_point_path: Path) -> FaceFinder:
+def load(five_points: WeightFile, sixty_eight_points: WeightFile) -> FaceFinder:
     import dlib
 
     filters = dlib.get_frontal_face_detector()
-    predictor = dlib.shape_predictor(str(sixty_eight_point_path))
+    predictor = dlib.shape_predictor(str(locate(sixty_eight_points)))
 
-    def detect(rgb: Pixels) -> list[Candidate]:
+    def faces_in(rgb: Pixels) -> list[Candidate]:
         found = []
         for box, margin, _ in zip(*filters.run(rgb, 0, HINT_MARGIN), strict=True):
             points = to_points(np.array([(p.x, p.y) for p in predictor(rgb, box).parts()]))
@@ -30,6 +30,9 @@ def load(five_point_path: Path, sixty_eight_point_path: Path) -> FaceFinder:
             centre = complex(box.dcenter().x, box.dcenter().y)
             found.append(Candidate(centre, box.width(), box.height(), 1 / (1 + exp(-2 * margin)), landmarks))
         return found
+
+    def detect(views: Sequence[Pixels]) -> list[list[Candidate]]:
+        return list(map(faces_in, views))
 
     def sweeps(photo: Pyramid, found: Callable[[], list[Candidate]]) -> Iterator[Sweep]:
         """The filters are slow, so each sweep is told the smallest face that it has to find."""
@@ -54,4 +57,4 @@ def load(five_point_path: Path, sixty_eight_point_path: Path) -> FaceFinder:
     detector = Detector(
         detect, sweeps, REACH, looks, drop=0, hopeless=0, accept=0.7, confident=0.78, clear=0.78, certain=0.85
     )
-    return FaceFinder(detector, five_point_path)
+    return FaceFinder(detector, locate(five_points))

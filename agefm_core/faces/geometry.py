@@ -50,6 +50,13 @@ def usual_corners(landmarks: NDArray[np.floating]) -> NDArray[np.float64]:
     return transform(np.linalg.inv(fit_similarity(landmarks, _ARCFACE_POINTS)), _USUAL_CORNERS)
 
 
+def turn_of(face: Detection) -> float:
+    """0 up to a three-quarter view, and 1 in profile, where the eyes close up."""
+    left_eye, right_eye, _, *mouth = face.landmarks
+    height = np.linalg.norm(left_eye + right_eye - sum(mouth)) / 2
+    return float(np.clip((0.65 - np.linalg.norm(right_eye - left_eye) / max(height, 1e-6)) / 0.2, 0, 1))
+
+
 def face_in_box(box: Box) -> Detection:
     """An average upright face, for a box that a person drew."""
     start, end = np.array(box, np.float32).reshape(2, 2)

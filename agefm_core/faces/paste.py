@@ -37,7 +37,9 @@ def patches(photo: Pixels, frame: Frame, edit: FaceEdit) -> Iterator[tuple[int, 
     shrink = side_of(frame) / side
     ambient = _ambient(original, shrink) if edit.as_light and shrink > 1.5 else None
     whole_window = np.array([[width / 2, 0, (width - 1) / 2], [0, height / 2, (height - 1) / 2], [0, 0, 1]])
-    flow = None if edit.flow is None else edit.flow @ frame[:2, :2].T.astype(np.float32)  # in the photo's pixels
+    flow = None
+    if edit.flow is not None:  # in the photo's pixels
+        flow = cv2.resize(edit.flow, (side, side), interpolation=cv2.INTER_AREA) @ frame[:2, :2].T.astype(np.float32)
     for top in range(0, height, rows):
         strip = original[top : top + rows]
         pixels: NDArray = strip

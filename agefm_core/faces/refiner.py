@@ -1,6 +1,7 @@
 """Looks at one face at a time, upright and at the size the detectors know best."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from agefm_core.faces.geometry import usual_corners
 from agefm_core.faces.views import TURNS, Points, Pyramid, View, to_points, to_xy
 
 FACE, SIDE = 84, 128  # pixels of the face and of the view in a close look
-GLANCE = 44, 96  # the same in the cheaper look that dismisses most hints
+GLANCE, GLIMPSE = (44, 96), (36, 64)  # the same in the cheaper looks that dismiss most hints
 SURROUNDINGS = 3  # face sizes across
 INNER = 0.7  # the share of a face's size by which its contrast is judged
 LEVEL = np.radians(4)  # a smaller tilt is not worth another look
@@ -24,25 +25,32 @@ class Refiner:
     photo: Pyramid
     detector: Detector
     five_points: Any  # dlib.shape_predictor
+    _known_corners: dict[Candidate, Points] = field(default_factory=dict)
 
     def around(self, face: Candidate) -> list[Candidate]:
         """What the detector reports near a face."""
-        view = View.around(face.centre, face.roll * face.size * SURROUNDINGS / 192, 192)
-        return [seen.in_photo(view) for seen in self.detector.detect(self.photo.render(view))]
+        side = max(SIDE, SURROUNDINGS * self.detector.reach)
+        view = View.around(face.centre, face.roll * face.size * SURROUNDINGS / side, side)
+        return [seen.in_photo(view) for seen in self.detector.detect([self.photo.render(view)])[0]]
+
+    def promising(self, hints: Sequence[Candidate]) -> list[Candidate]:
+        """The hints that outlast a glance."""
+        for look, least in ((GLIMPSE, 0.7 * self.detector.hopeless), (GLANCE, self.detector.hopeless)):
+            faint = [hint for hint in hints if least and hint.confidence < self.detector.confident]
+            glances = zip(faint, self._looks([(hint, *look) for hint in faint]), strict=True)
+            dismissed = {hint for hint, seen in glances if seen is None or seen.confidence < least}
+            hints = [hint for hint in hints if hint not in dismissed]
+        return list(hints)
 
     def settle(self, hint: Candidate) -> Candidate | None:
         """The face behind a hint, the right way up, or None if nothing is there."""
-        if self.detector.hopeless and hint.confidence < self.detector.confident:
-            glance = self._look(hint, *GLANCE)
-            if glance is None or glance.confidence < self.detector.hopeless:
-                return None
         face = self.level(hint)
         if face is None or face.confidence >= self.detector.certain:
             return face
         face = self._weigh(face)
         if face.confidence < self.detector.hopeless:
             return None
-        turned = _best([self._look(replace(hint, roll=hint.roll * turn)) for turn in TURNS[1:]])
+        turned = _best(self._looks([(replace(hint, roll=hint.roll * turn), *GLANCE) for turn in TURNS[1:]]))
         if turned and turned.confidence > face.confidence - 0.03 and (turned := self.level(turned)):
             turned = self._weigh(turned)
             # Among doubtful readings the hint's own way up wins: the other seven had more chances.
@@ -98,11 +106,23 @@ class Refiner:
         return replace(face, confidence=float(np.mean(confidences[self.detector.excused :])))
 
     def _look(self, face: Candidate, size: int = FACE, side: int = SIDE) -> Candidate | None:
-        view = View.around(face.centre, face.roll * face.size / size, side)
-        found = (seen.in_photo(view) for seen in self.detector.detect(raised(self.photo.render(view), INNER * size)))
-        return _best([seen for seen in found if seen.is_same_face(face)])
+        return self._looks([(face, size, side)])[0]
+
+    def _looks(self, wanted: Sequence[tuple[Candidate, int, int]]) -> list[Candidate | None]:
+        """Each face as the detector sees it at a size, in a view of a side."""
+        views = [View.around(face.centre, face.roll * face.size / size, side) for face, size, side in wanted]
+        pixels = [raised(self.photo.render(view), INNER * one[1]) for view, one in zip(views, wanted, strict=True)]
+        return [
+            _best([seen for one in found if (seen := one.in_photo(view)).is_same_face(face)])
+            for (face, _, _), view, found in zip(wanted, views, self.detector.detect(pixels), strict=True)
+        ]
 
     def _corners(self, face: Candidate) -> Points:
+        if face not in self._known_corners:
+            self._known_corners[face] = self._predicted_corners(face)
+        return self._known_corners[face]
+
+    def _predicted_corners(self, face: Candidate) -> Points:
         import dlib
 
         view = View.around(

@@ -1,15 +1,16 @@
 """Finds every face in a photo: sweeps over scales and turns collect hints, and a close look settles each."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from agefm_core.arrays import Pixels
 from agefm_core.faces.candidate import Candidate, Detector, Sweep, distinct, roll_of
 from agefm_core.faces.detection import Detection
 from agefm_core.faces.refiner import Refiner
-from agefm_core.faces.views import Pyramid
+from agefm_core.faces.views import Pyramid, View
 
 SMALLEST_PHOTO = 12  # pixels on the shorter side
+_TILES_AT_ONCE = 8
 
 
 class FaceFinder:
@@ -66,7 +67,13 @@ class _Search:
         for sweep in self._detector.sweeps(self._photo, self._confident):
             self._sweep(sweep)
         confident = self._confident()
-        return distinct([*confident, *(face for face in self._seen if self._is_plausible(face, confident))])
+        faces = distinct([*confident, *(face for face in self._seen if self._is_plausible(face, confident))])
+        return [face for face in faces if not any(self._is_part(face, other) for other in confident)]
+
+    def _is_part(self, face: Candidate, other: Candidate) -> bool:
+        """An ear, seen close up, can get more than a hidden face does."""
+        is_inside = other.size > 2 * face.size and other.covers(face.centre, reach=1.1)
+        return is_inside and face.confidence < self._detector.clear <= other.confidence
 
     def _is_plausible(self, face: Candidate, confident: list[Candidate]) -> bool:
         """A doubtful face counts if it stands as the photo or another face does, and is not another's ear or chin."""
@@ -86,11 +93,17 @@ class _Search:
         while min(self._photo.width, self._photo.height) / steps[-1] > 8 * reach:
             steps.append(4 * steps[-1])
         for turn in sweep.turns:
-            views = (view for step in steps for view in self._photo.tiles(step * turn, 2 * reach))
-            for hint in distinct(
-                seen.in_photo(view) for view in views for seen in sweep.hints(self._photo.render(view))
-            ):
+            views = [view for step in steps for view in self._photo.tiles(step * turn, 2 * reach)]
+            hints = distinct(self._hints(sweep, views))
+            unknown = [hint for hint in hints if not any(map(hint.is_same_face, self._settled))]
+            for hint in self._refiner.promising(unknown):
                 if not any(map(hint.is_same_face, self._settled)) and (face := self._refiner.settle(hint)):
-                    self._seen.append(face)
-                    if face.confidence >= self._detector.confident:  # every turn of it has been tried
-                        self._settled.append(face)
+                    if is_confident := face.confidence >= self._detector.confident:
+                        self._settled.append(face)  # every turn of it has been tried
+                    if is_confident or hint.confidence >= self._detector.faint:
+                        self._seen.append(face)
+
+    def _hints(self, sweep: Sweep, views: Sequence[View]) -> Iterator[Candidate]:
+        for some in (views[at : at + _TILES_AT_ONCE] for at in range(0, len(views), _TILES_AT_ONCE)):
+            for view, found in zip(some, sweep.hints(list(map(self._photo.render, some))), strict=True):
+                yield from (seen.in_photo(view) for seen in found)

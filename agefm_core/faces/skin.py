@@ -3,7 +3,6 @@
 import cv2
 import numpy as np
 from numpy.typing import NDArray
-from scipy.spatial.distance import cdist
 
 from agefm_core.arrays import Floats, Pixels
 from agefm_core.faces.detection import Detection
@@ -46,5 +45,7 @@ def _distance_from(points: NDArray) -> NDArray:
 def _density(colours: NDArray, where: NDArray) -> NDArray:
     """How common each pixel's colour is in a part of the canvas."""
     sample = colours[where][:: 1 + where.sum() // 100]
-    near = np.exp(-0.5 * cdist(colours.reshape(-1, 3), sample, "sqeuclidean"))
+    each = colours.reshape(-1, 3)
+    closeness = each @ sample.T - np.square(each).sum(1)[:, None] / 2 - np.square(sample).sum(1) / 2
+    near = np.exp(closeness.clip(min=-30), dtype=np.float32)
     return near.sum(1).reshape(where.shape) / max(len(sample), 1) + 0.003

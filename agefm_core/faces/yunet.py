@@ -1,36 +1,32 @@
 """YuNet (Wu, Peng and Yu 2023): cheap enough to sweep a whole photo. onnxruntime runs it twice as fast as OpenCV."""
 
-from collections.abc import Callable
-from functools import lru_cache, partial
-from pathlib import Path
-from typing import Any
+from collections.abc import Sequence
+from functools import lru_cache
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from agefm_core.arrays import Pixels
 from agefm_core.faces.candidate import Candidate
 from agefm_core.faces.views import Points, to_points
-from agefm_core.networks.onnx_session import for_any_size, session_of
+from agefm_core.models import catalogue
+from agefm_core.networks.onnx_detector import Maps, maps_of
 
 STRIDES = (8, 16, 32)
-OUTPUTS = [f"{head}_{stride}" for head in ("cls", "obj", "bbox", "kps") for stride in STRIDES]
 
 
-def load(path: Path) -> Callable[[Pixels, float], list[Candidate]]:
-    """Returns a function from a picture, whose sides are multiples of 32, and the least confidence to its faces."""
-    return partial(_detect, session_of(for_any_size(path), cv2.getNumThreads()))
+def detect(views: Sequence[Pixels], least: float) -> list[list[Candidate]]:
+    """The faces in each view with at least that confidence. The views' sides must be multiples of 32."""
+    return [_faces(maps, least) for maps in maps_of(catalogue.YUNET, True, views)]
 
 
-def _detect(session: Any, rgb: Pixels, least: float) -> list[Candidate]:
-    outputs = session.run(OUTPUTS, {"input": np.array(cv2.split(rgb)[::-1], np.float32)[None]})
-    is_face, is_object, boxes, points = (np.concatenate(outputs[head : head + 3], axis=1)[0] for head in (0, 3, 6, 9))
+def _faces(maps: Maps, least: float) -> list[Candidate]:
+    is_face, is_object, boxes, points = (np.concatenate(maps.outputs[head : head + 3]) for head in (0, 3, 6, 9))
     scores = np.sqrt(is_face * is_object).ravel()
     hits = np.flatnonzero(scores >= least)
     if not hits.size:
         return []
-    cells, strides = (each[hits] for each in _cells(*rgb.shape[:2]))
+    cells, strides = (each[hits] for each in _cells(*maps.shape))
     scores = scores[hits]
     centres = (cells + to_points(boxes[hits, :2])) * strides
     sides = np.exp(boxes[hits, 2:]) * strides[:, None]

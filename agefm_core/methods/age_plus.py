@@ -13,15 +13,22 @@ from agefm_core.options import Strength
 CANVAS = Canvas("face", 128, roundness=3, feather=0.2, as_light=True)
 GENERATOR_SIZE = 96
 LATENT = Latent(0.045, GENERATOR_SIZE, colour=0.5)
-UNIT_ALLOWANCE, RULE_ALLOWANCE = 0.038, 0.035  # the SSIM that a budget of 1 may cost
+UNIT_ALLOWANCE, RULE_ALLOWANCE = 0.038, 0.041  # the SSIM that a budget of 1 may cost
 VIEWS = Views(zoom=0.04, turn=0.04, shift=0.03, mirror=True, softening=0.7)
 # A face that has failed twice is seldom aligned the same way twice.
 WIDE_VIEWS = Views(zoom=0.1, turn=0.12, shift=0.08, softening=0.7)
 WIDEST_VIEWS = Views(zoom=0.18, turn=0.2, shift=0.14, softening=0.7)
-RULE_ROUNDS = 6  # it was trained for 4; two more gain, and ten derail it
-RULE_MARGIN = 0.6  # of the plain one, since its change fits the surrogates less closely
+TURN_ALLOWANCE = 0.55
+RULE_MARGIN = 0.7  # of the plain one, since its change fits the surrogates less closely
 CALM_VIEWS = Views(zoom=0.02, turn=0.02, shift=0.02, mirror=True)
-RULE_PLANS = ((0.9, CALM_VIEWS), (0.9, CALM_VIEWS), (0.7, VIEWS), (0.1, VIEWS))  # with the share of the target's pull
+# Its share of the budget and of the target's pull, its rounds, its views, and the looks that it takes in a round.
+RULE_PLANS = (
+    (1, 0.96, 5, CALM_VIEWS, 1),
+    (0.9, 0.75, 6, CALM_VIEWS, 1),
+    (0.85, 0.45, 6, VIEWS, 1),
+    (0.85, 0.1, 6, VIEWS, 2),
+    (0.85, 0, 6, WIDE_VIEWS, 2),
+)
 
 
 class Ladder(NamedTuple):
@@ -37,16 +44,26 @@ LADDERS: dict[Strength, Ladder] = {
 }
 
 
+def pull_on(turn: float) -> float:
+    """The share of the target's pull that a turned face gets. The decoys are frontal, and would dent a profile."""
+    return 1 - 0.75 * turn
+
+
+def allowance_on(turn: float) -> float:
+    """Times a frontal face's. A profile has less to work with, and a tracker may align it in many ways."""
+    return 1 + TURN_ALLOWANCE * turn
+
+
 def learned(strength: Strength, weights: WeightFile, has_attributes: bool) -> Method:
     """By the step rule. The faces that it fails on, mostly masked or in profile, get the last plain attempts."""
     method, pull = plain(strength, has_generator=has_attributes), LADDERS[strength].towards_target
-    attempts = (
-        Attempt(at.budget, descent=Descent(weights, at.budget * RULE_ALLOWANCE, RULE_ROUNDS, pull * share, views))
-        for at, (share, views) in zip(method.attempts, RULE_PLANS, strict=False)
-    )
-    return replace(
-        method, margin=method.margin * RULE_MARGIN, attempts=(*attempts, *method.attempts[len(RULE_PLANS) :])
-    )
+    attempts = []
+    for plain_attempt, (size, share, rounds, views, looks) in zip(method.attempts, RULE_PLANS, strict=False):
+        budget = round(size * plain_attempt.budget, 2)
+        attempts.append(
+            Attempt(budget, descent=Descent(weights, budget * RULE_ALLOWANCE, rounds, pull * share, views, looks))
+        )
+    return replace(method, margin=method.margin * RULE_MARGIN, attempts=(*attempts, *method.attempts[-2:]))
 
 
 def plain(strength: Strength, has_generator: bool) -> Method:

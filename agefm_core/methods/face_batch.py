@@ -13,7 +13,7 @@ from torch.nn import functional
 from agefm_core.faces.detection import Detection
 from agefm_core.faces.geometry import Alignment, Frame, frame_of, side_of, transform
 from agefm_core.methods.face_state import Embeddings, FaceState
-from agefm_core.methods.filters import blur, brightness, gaussian, rms
+from agefm_core.methods.filters import blur, brightness, gaussians, rms
 from agefm_core.models.generator import Generator
 from agefm_core.models.recogniser import Recogniser, to_tensor
 from agefm_core.models.specs import Protocol
@@ -52,6 +52,27 @@ def reach_of(region: Tensor) -> Tensor:
     return (region.mean((1, 2, 3), keepdim=True) / _USUAL_REACH).clamp(0.3, 1)
 
 
+def sharpness_of(images: Tensor, region: Tensor, is_blurred: Tensor) -> Tensor:
+    """For each face, a filter that takes out of a change the detail that the face itself lacks."""
+    grey = brightness(images)
+    fine, coarse = (rms((blur(grey, sigma) - blur(grey, 2 * sigma)) * region) for sigma in (1, 3))
+    sigmas = ((_SHARP - fine / coarse) * _SOFTENING).flatten().clamp(max=_DEFOCUS).maximum(is_blurred * _DEFOCUS)
+    return gaussians(images.shape[-1], sigmas + 0.1)[:, None]
+
+
+def crop_frame(face: FaceState, alignment: Alignment) -> Frame:
+    """Where a recogniser's crop lies in the canvas."""
+    return np.linalg.inv(face.frame) @ frame_of(face.detection, alignment)
+
+
+def cropped(images: Tensor, frames: Tensor, size: int) -> Tensor:
+    """Differentiable. The frames may have perspective."""
+    x, y = _square(size, images.device)
+    points = frames @ torch.stack([x, y, torch.ones_like(x)]).flatten(1)
+    grid = (points[:, :2] / points[:, 2:]).mT.reshape(-1, size, size, 2)
+    return functional.grid_sample(images, grid, align_corners=False)
+
+
 class FaceBatch:
     def __init__(
         self,
@@ -77,12 +98,8 @@ class FaceBatch:
         return self._gather(lambda face: face.mask).permute(0, 3, 1, 2)
 
     @cached_property
-    def skin(self) -> Tensor:
-        return self._gather(lambda face: face.skin)[:, None]
-
-    @cached_property
     def latent(self) -> Tensor:
-        return torch.stack([face.latent for face in self.faces if face.latent is not None])
+        return torch.stack([face.latent for face in self.faces if face.latent is not None]).to(self.device)
 
     @cached_property
     def reconstruction(self) -> Tensor:
@@ -91,7 +108,7 @@ class FaceBatch:
     def decoded(self, latents: Tensor) -> Tensor:
         assert self.generator
         residuals = [face.residual for face in self.faces if face.residual is not None]
-        return self.generator.decode(latents, torch.stack(residuals) if residuals else None)
+        return self.generator.decode(latents, torch.stack(residuals).to(self.device) if residuals else None)
 
     def on_canvas(self, change: Tensor) -> Tensor:
         """A change to the generator's crop, as the canvas shows it."""
@@ -131,10 +148,9 @@ class FaceBatch:
 
     @cached_property
     def tolerance(self) -> Tensor:
-        """Scales the allowance: up for a face so small that a change hardly shows, down for one partly out of reach."""
+        """Scales the allowance: up for a small face, and down for one that is partly out of reach."""
         smallness = self._gather(lambda face: np.clip(_SMALL_FACE / face.detection.size, 1, 4))
-        region = self.region if self.faces[0].skin is None else self.region * (0.3 + 0.7 * self.skin)
-        return smallness.view(-1, 1, 1, 1) * reach_of(region)
+        return smallness.view(-1, 1, 1, 1) * reach_of(self.region)
 
     def warped(self, flow: Tensor) -> Tensor:
         """What moving the pixels adds to the image."""
@@ -167,37 +183,32 @@ class FaceBatch:
 
     @cached_property
     def sharpness(self) -> Tensor:
-        """For each face, a filter that takes out of a change the detail that the face itself lacks."""
-        grey = brightness(self.image)
-        fine, coarse = (rms((blur(grey, sigma) - blur(grey, 2 * sigma)) * self.region) for sigma in (1, 3))
-        least = self._gather(lambda face: face.is_blurred) * _DEFOCUS
-        sigmas = ((_SHARP - fine / coarse) * _SOFTENING).flatten().clamp(max=_DEFOCUS).maximum(least).tolist()
-        return torch.stack([gaussian(self.size, self.device, round(sigma, 1) + 0.1) for sigma in sigmas])[:, None]
+        return sharpness_of(self.image, self.region, self._gather(lambda face: face.is_blurred))
 
     def crop_for(self, recogniser: Recogniser, image: Tensor, view: Tensor | None = None) -> Tensor:
         """The recogniser's crop of `image`, differentiable. `view` is a 3x3 distortion of the crop."""
         alignment = recogniser.alignment(self.protocol)
         if alignment not in self._frames:
-            self._frames[alignment] = self._gather(lambda s: np.linalg.inv(s.frame) @ frame_of(s.detection, alignment))
+            self._frames[alignment] = self._gather(lambda face: crop_frame(face, alignment))
         frames = self._frames[alignment] if view is None else self._frames[alignment] @ view
-        size = recogniser.spec.size
-        x, y = _square(size, self.device)
-        points = frames @ torch.stack([x, y, torch.ones_like(x)]).flatten(1)
-        grid = (points[:, :2] / points[:, 2:]).mT.reshape(-1, size, size, 2)
-        return functional.grid_sample(image, grid, align_corners=False)
+        return cropped(image, frames, recogniser.spec.size)
 
     @cached_property
     def originals(self) -> dict[str, Tensor]:
-        return _stacked([face.original for face in self.faces])
+        return self._stacked([face.original for face in self.faces])
 
     @cached_property
     def targets(self) -> dict[str, Tensor]:
-        return _stacked([face.target.embeddings for face in self.faces if face.target])
+        return self._stacked([face.target.embeddings for face in self.faces if face.target])
 
     @cached_property
     def limits(self) -> dict[str, Tensor]:
-        gating = self.faces[0].limits
-        return {name: self.image.new_tensor([face.limits[name] for face in self.faces]) for name in gating}
+        gating = (name for name, limits in self.faces[0].limits.items() if limits.first is not None)
+        return {name: self.image.new_tensor([face.limits[name].first for face in self.faces]) for name in gating}
+
+    def _stacked(self, faces: Sequence[Embeddings]) -> dict[str, Tensor]:
+        names = faces[0] if faces else ()
+        return {name: torch.stack([face[name] for face in faces]).to(self.device) for name in names}
 
 
 def _down_and_up(size: int, side: float) -> Any:
@@ -205,7 +216,3 @@ def _down_and_up(size: int, side: float) -> Any:
         np.eye(size, dtype=np.float32), (size, min(size, max(1, round(side)))), interpolation=cv2.INTER_AREA
     )
     return cv2.resize(down, (size, size), interpolation=cv2.INTER_LINEAR)
-
-
-def _stacked(faces: Sequence[Embeddings]) -> dict[str, Tensor]:
-    return {name: torch.stack([face[name] for face in faces]) for name in (faces[0] if faces else ())}

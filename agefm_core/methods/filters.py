@@ -22,19 +22,25 @@ def brightness(images: Tensor) -> Tensor:
     return 0.299 * red + 0.587 * green + 0.114 * blue
 
 
+def gaussians(size: int, sigmas: Tensor) -> Tensor:
+    """A matrix for each sigma, which blurs an image's columns."""
+    axis, sigmas = torch.arange(size, device=sigmas.device), sigmas[..., None, None]
+    distance = (axis[:, None] - axis).abs()
+    weights = torch.exp(-0.5 * (distance / sigmas).clamp(max=5).square()) * (distance <= 4 * sigmas)
+    return weights / weights.sum(-1, keepdim=True)
+
+
 @cache
-def gaussian(size: int, device: torch.device, sigma: float | None) -> Tensor:
-    distance = (torch.arange(size)[:, None] - torch.arange(size)).abs()
-    if sigma is None:
-        weights = (distance <= SSIM_WINDOW // 2).float()
-    else:
-        weights = torch.exp(-0.5 * (distance / sigma) ** 2) * (distance <= 4 * sigma)
+def _window(size: int, device: torch.device, sigma: float | None) -> Tensor:
+    if sigma is not None:
+        return gaussians(size, torch.tensor(sigma)).to(device)
+    weights = ((torch.arange(size)[:, None] - torch.arange(size)).abs() <= SSIM_WINDOW // 2).float()
     return (weights / weights.sum(1, keepdim=True)).to(device)
 
 
 def blur(images: Tensor, sigma: float | None = None) -> Tensor:
     """A Gaussian blur or, without `sigma`, the mean over SSIM's window."""
-    weights = gaussian(images.shape[-1], images.device, sigma)
+    weights = _window(images.shape[-1], images.device, sigma)
     return weights @ images @ weights.T
 
 
@@ -50,23 +56,32 @@ def enlarged(images: Tensor, size: int) -> Tensor:
     return weights @ images @ weights.T
 
 
+def spent_on(before: Tensor, after: Tensor) -> Tensor:
+    """1 - SSIM of two batches of grey images."""
+    return _compared(before, after)[0]
+
+
 def look_of(before: Tensor, after: Tensor) -> tuple[Tensor, Tensor]:
     """1 - SSIM of the grey images, and a measure of the marks that SSIM's mean overlooks.
 
     A mark is change gathered in one place, or contrast where there was none: a dimple, a line, a smudge.
     """
-    first, second = before.mean(1, keepdim=True), after.mean(1, keepdim=True)
+    spent, structure, added = _compared(before.mean(1, keepdim=True), after.mean(1, keepdim=True))
+    marks = structure * (structure + 1e-6).sqrt() + _ADDED_CONTRAST_WEIGHT * added.relu().square()
+    return spent, marks.mean((1, 2, 3))
+
+
+def _compared(first: Tensor, second: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """1 - SSIM, and for each pixel the structure that is lost and the contrast that is added."""
     first_mean, second_mean = blur(first), blur(second)
     shift = second_mean - first_mean
     first_variance, second_variance = _variance(first, first_mean), _variance(second, second_mean)
     contrast = first_variance + second_variance + SSIM_CONTRAST_FLOOR
     structure = _variance(second - first, shift) / contrast
-    added = (second_variance - first_variance).relu() / contrast
-    marks = structure * (structure + 1e-6).sqrt() + _ADDED_CONTRAST_WEIGHT * added.square()
     light = 1 - shift.square() / (first_mean.square() + second_mean.square() + _SSIM_BRIGHTNESS_FLOOR)
     edge = first.shape[-1] // 16  # the middle seven eighths are the ArcFace crop of a face canvas
     spent = (1 - light * (1 - structure))[..., edge:-edge, edge:-edge]
-    return spent.mean((1, 2, 3), keepdim=True), marks.mean((1, 2, 3))
+    return spent.mean((1, 2, 3), keepdim=True), structure, (second_variance - first_variance) / contrast
 
 
 def _variance(images: Tensor, mean: Tensor) -> Tensor:

@@ -51,6 +51,7 @@ class Descent:
     rounds: int
     towards_target: float
     views: Views
+    looks: int = 1  # the views of which each guide gives a gradient in a round
 
 
 @dataclass(frozen=True)

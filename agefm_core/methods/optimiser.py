@@ -57,14 +57,14 @@ def run_attempt(method: Method, batch: FaceBatch, surrogates: Sequence[Recognise
     faces = batch.faces
     attempt = faces[0].attempts
     random = torch.Generator().manual_seed(seed * len(method.attempts) + attempt)
-    values = {name: torch.stack([face.values[name] for face in faces]) for name in faces[0].values}
+    values = {name: torch.stack([face.values[name] for face in faces]).to(batch.device) for name in faces[0].values}
     nothing = Fields(torch.zeros_like(batch.image))
     for phase in method.attempts[attempt].phases:
         resting = (part for part in method.parts if part.name in values and part not in phase.parts)
         held = nothing.plus(_fields_of(resting, values, batch), batch)
         fields = _run_phase(phase, batch, held, values, surrogates, random)
     for index, (face, edit) in enumerate(zip(faces, fields.edits(batch.as_light), strict=True)):
-        face.values = {name: value[index] for name, value in values.items()}
+        face.values = {name: value[index].to("cpu", copy=True) for name, value in values.items()}
         face.edit = edit
         face.attempts += 1
     return fields.render(batch)

@@ -27,12 +27,12 @@ def _own(name: str, licence: str, sha256: str) -> WeightFile:
 STEP_RULE = _own(
     "step_rule.safetensors",
     "non-commercial: taught by EdgeFace, on research-only data",
-    "f5a67db12ad28dbb0ff716525220817273dd644310a1456ac7bb8b4717c4a30e",
+    "49993212f5b528d2240570a6b0d19bd8605c30cb9be58c3cf8643613d69cb156",
 )
 GUARD = _own(
     "guard.safetensors",
     "non-commercial: trained on research-only data",
-    "3308054f22b4d262cb9bd91c4eac8c78a330e47235dd91696ecfb8a510004097",
+    "be8f4096a845c23ff2c3181f0fa64fd24232bd5e8b5cd764494107c5a2fb277c",
 )
 YUNET = _published(
     "https://huggingface.co/opencv/face_detection_yunet/resolve/3cc26e7f1014a5ee5d74a42acee58bafc9d0a310",

@@ -16,7 +16,7 @@ from agefm_core.models.directions import Direction, canvas_name
 from agefm_core.models.generator import Generator
 from agefm_core.models.specs import Protocol
 from agefm_core.options import MethodName, Options
-from agefm_core.pipeline.attack import plain_method_for
+from agefm_core.pipeline.method_choice import plain_method_for
 
 # The SVM's C, for codes of unit length. Far below 1 the normal becomes the difference of the means, which draws halos
 # of hair; far above, the edit fades.

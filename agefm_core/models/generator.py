@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from agefm_core.arrays import Pixels
-from agefm_core.models.recogniser import faces_per_pass, to_tensor
+from agefm_core.models.recogniser import to_tensor
 from agefm_core.models.specs import GeneratorSpec
 from agefm_core.models.weights import locate
 from agefm_core.networks.generators import hfgi, taef2
@@ -23,7 +23,7 @@ class Generator:
 
     def __init__(self, spec: GeneratorSpec, device: str) -> None:
         self.spec, self.device = spec, torch.device(device)
-        self.faces_per_pass = 8 if self.device.type == "cpu" else faces_per_pass(self.device)  # its features are large
+        self.faces_per_pass = 8 if self.device.type == "cpu" else 128  # its features are large
 
     @torch.no_grad()
     def encode(self, crops: Sequence[Pixels]) -> Tensor:

@@ -14,7 +14,8 @@ from agefm_core.models.weights import WeightFile
 from agefm_core.options import Options, PackName
 from agefm_core.results import Role
 
-TEACHERS = ("facenet", "mobilefacenet", "edgeface-xs", "sface-int8", "sface")  # of the step rule
+TEACHERS = ("mobilefacenet", "edgeface-xs", "sface-int8", "facenet")  # of the step rule; the first two guide it
+INFLUENCED_THE_RULE = (*TEACHERS, "sface")  # which is the same model as sface-int8
 
 
 @dataclass(frozen=True)
@@ -36,9 +37,13 @@ class Pack:
         return {name: self.chosen.get(name) or RECOGNISERS[name] for name in self.roles}
 
     @property
+    def surrogates(self) -> list[str]:
+        return [name for name, role in self.roles.items() if role == "surrogate"]
+
+    @property
     def usable_step_rule(self) -> WeightFile | None:
         """None if one of its teachers is held out, which must have no influence, through training either."""
-        return None if any(self.roles.get(name) == "held_out" for name in TEACHERS) else self.step_rule
+        return None if any(self.roles.get(name) == "held_out" for name in INFLUENCED_THE_RULE) else self.step_rule
 
     @property
     def purifier(self) -> GeneratorSpec | None:
@@ -65,10 +70,8 @@ PACKS: dict[PackName, Pack] = {
         "detector_pair",
         (catalogue.YUNET, catalogue.CENTERFACE, catalogue.DLIB_5_POINTS),
         {
-            "facenet": "surrogate",
             "mobilefacenet": "surrogate",
             "edgeface-xs": "surrogate",
-            "sface-int8": "surrogate",
             "edgeface-xxs": "held_out",
             "dlib": "held_out",
         },

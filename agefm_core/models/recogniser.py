@@ -1,7 +1,7 @@
 """A loaded recogniser: crops in, embeddings and similarities out."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
 from importlib import import_module
 
@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from agefm_core.arrays import Pixels
+from agefm_core.device.batched import Pass, run_batched
 from agefm_core.faces.detection import Detection
 from agefm_core.faces.geometry import Alignment, crop, frame_of
 from agefm_core.gpu import GPU, gpu_fault, has_gpu
@@ -30,14 +31,13 @@ def default_device() -> str:
     return "cpu" if fault else GPU
 
 
-def faces_per_pass(device: torch.device) -> int:
-    """Small batches stay in a CPU's cache; a GPU needs large ones."""
-    return 16 if device.type == "cpu" else 128
+def as_images(crops: Tensor) -> Tensor:
+    """From N x H x W x 3 bytes to N x 3 x H x W, from 0 to 1."""
+    return crops.permute(0, 3, 1, 2).float() / 255
 
 
 def to_tensor(crops: Sequence[Pixels], device: torch.device) -> Tensor:
-    """N x 3 x H x W, from 0 to 1."""
-    return torch.from_numpy(np.stack(crops)).to(device).permute(0, 3, 1, 2).float() / 255
+    return as_images(torch.from_numpy(np.stack(crops)).to(device))
 
 
 @cache
@@ -87,10 +87,8 @@ class Recogniser:
     def crop(self, photo: Pixels, face: Detection, protocol: Protocol = "aligned") -> Pixels:
         return crop(photo, frame_of(face, self.alignment(protocol)), self.spec.size)
 
-    @torch.no_grad()
     def embed(self, crops: Sequence[Pixels]) -> Tensor:
-        step = faces_per_pass(self.device)
-        return torch.cat([self(to_tensor(crops[at : at + step], self.device)) for at in range(0, len(crops), step)])
+        return embed_together([self], [{self.name: one} for one in crops])[self.name]
 
     def similarity(self, first: Tensor, second: Tensor) -> Tensor:
         """Row against row."""
@@ -103,3 +101,33 @@ class Recogniser:
 def load_recogniser(spec: RecogniserSpec, device: str) -> Recogniser:
     """Takes a spec of `pack_for(options).recognisers`."""
     return Recogniser(spec, device)
+
+
+def embed_together(recognisers: Sequence[Recogniser], faces: Sequence[Mapping[str, Pixels]]) -> dict[str, Tensor]:
+    """Each recogniser's embeddings of its own crops, on the CPU. A crop that several of them see travels once."""
+    specs = tuple(one.spec.without_thresholds() for one in recognisers if one.spec.loader != ONNX)
+    columns = [[face[name] for face in faces] for name in _by_crop(specs).values()]
+    results = run_batched(_embedding, (specs,), columns, str(recognisers[0].device)) if specs else []
+    embedded = {spec.name: torch.from_numpy(result.copy()) for spec, result in zip(specs, results, strict=True)}
+    for one in (one for one in recognisers if one.name not in embedded):  # onnxruntime has only this process's cores
+        embedded[one.name] = torch.cat([one(to_tensor([face[one.name]], one.device)) for face in faces]).cpu()
+    return embedded
+
+
+def _by_crop(specs: Sequence[RecogniserSpec]) -> dict[tuple[Alignment, int], str]:
+    return {(spec.alignment, spec.size): spec.name for spec in specs}
+
+
+def _embedding(specs: tuple[RecogniserSpec, ...], device: str) -> Pass:
+    recognisers = [load_recogniser(spec, device) for spec in specs]
+
+    def embed(*crops: Tensor) -> list[Tensor]:
+        images = dict(zip(_by_crop(specs), map(as_images, crops), strict=True))
+        return [one(images[one.spec.alignment, one.spec.size]) for one in recognisers]
+
+    return Pass(embed)
+
+
+def are_static(specs: Sequence[RecogniserSpec]) -> bool:
+    """An ONNX model's verdicts come from onnxruntime, on the host."""
+    return all(spec.loader != ONNX for spec in specs)

@@ -37,6 +37,12 @@ def read_state(path: Path) -> dict[str, Any]:
         return dict(torch.load(path, map_location="cpu", weights_only=True))
 
 
+def halved(network: nn.Module) -> dict[str, Tensor]:
+    """Its weights as agefm ships them."""
+    state = network.state_dict().items()
+    return {key: (value.half() if value.is_floating_point() else value).cpu().contiguous() for key, value in state}
+
+
 def frozen(network: Network) -> Network:
     return network.float().eval().requires_grad_(False)
 

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from agefm_core.networks.checkpoint import frozen, read_state, reading
 from agefm_core.networks.cpu_kernels import avoid_slow_kernels
 from agefm_core.networks.recognisers import mobilefacenet
-from agefm_core.networks.tuning import has_bfloat16
+from agefm_core.networks.tuning import mixed_precision
 
 STEM, TRUNK = 5, 17  # of MobileFaceNet's layers: those that stay as they are, and all that are used
 
@@ -21,7 +21,7 @@ class Guard(nn.Sequential):
 
     def forward(self, crops: Tensor) -> Tensor:
         """ArcFace crops as MobileFaceNet takes them in, and a logit for each place on the face out."""
-        with torch.autocast(crops.device.type, torch.bfloat16, enabled=has_bfloat16(crops.device)):
+        with mixed_precision(crops.device):
             return super().forward(crops.contiguous(memory_format=torch.channels_last)).float()[:, 0, 2:-1, 2:-2]
 
 

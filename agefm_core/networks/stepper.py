@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from agefm_core.networks.checkpoint import frozen, read_state, reading
-from agefm_core.networks.tuning import has_bfloat16
+from agefm_core.networks.tuning import mixed_precision
 
 SIZE, MEMORY, ROUNDS = 128, 12, 4
 _WIDTHS = (40, 72, 112, 160)
@@ -37,7 +37,7 @@ class Stepper(nn.Module):
 
     def forward(self, planes: Tensor, number: int) -> tuple[Tensor, Tensor, Tensor]:
         """Takes 64 px planes. Returns those for the light (64 px), for the flow (32 px) and to remember."""
-        with torch.autocast(planes.device.type, torch.bfloat16, enabled=has_bfloat16(planes.device)):
+        with mixed_precision(planes.device):
             return self._run(planes.contiguous(memory_format=torch.channels_last), number)
 
     def _run(self, planes: Tensor, number: int) -> tuple[Tensor, Tensor, Tensor]:

@@ -1,6 +1,7 @@
 """Puts a network in the memory layout and precision that run fastest on a device."""
 
 import copy
+from contextlib import AbstractContextManager, nullcontext
 
 import torch
 from torch import Tensor, nn
@@ -13,6 +14,11 @@ def has_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
         return torch.cuda.get_device_capability(device) >= (8, 0)
     return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+
+
+def mixed_precision(device: torch.device) -> AbstractContextManager[object]:
+    """For a network that is also trained, and so keeps its weights in float32. A CUDA graph allows no cache."""
+    return torch.autocast(device.type, torch.bfloat16, cache_enabled=False) if has_bfloat16(device) else nullcontext()
 
 
 class Tuned(nn.Module):

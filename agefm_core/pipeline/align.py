@@ -2,6 +2,9 @@
 
 import hashlib
 from collections.abc import Sequence
+from statistics import fmean
+
+import numpy as np
 
 from agefm_core.errors import NotAStillPhoto, PhotoError
 from agefm_core.faces.detection import SMALLEST_FACE, Detection
@@ -10,8 +13,10 @@ from agefm_core.faces.geometry import ARCFACE_SIZE, crop, frame_of
 from agefm_core.faces.soften import is_blurred
 from agefm_core.methods.face_state import FaceState
 from agefm_core.methods.method import Canvas
-from agefm_core.models.guard import load_guard
+from agefm_core.methods.undoing import undoing_changes
+from agefm_core.models.guard import IN_DOUBT, guard_scores
 from agefm_core.models.packs import Pack
+from agefm_core.models.recogniser import embed_together
 from agefm_core.photos.photo import Photo
 from agefm_core.pipeline.decided import follow_decisions
 from agefm_core.pipeline.ensemble import Aligned, Ensemble
@@ -25,6 +30,7 @@ MAX_FACES = 500  # for the method; softening is cheap
 # In pixels. A face under the first is softened at once. One under the second is softened if the method fails on it, as
 # is a doubtful one under the third and a blurred one of any size.
 SMALLEST_FOR_METHOD, SMALLEST_CLEAR, SMALLEST_CLEAR_IN_DOUBT = 20, 64, 96
+_LOOK_CROP = ("arcface", ARCFACE_SIZE)
 _DRAWN_FACE_CONFIDENCE = 0.8  # above what the outline of a cut-out head gets
 
 
@@ -35,7 +41,7 @@ class Aligner:
         self._pack, self._canvas, self._ensemble = pack, canvas, ensemble
         self._seed, self._central_face_only = seed, central_face_only
         self._finder = load_finder(pack)
-        self._guard = pack.guard and load_guard(pack.guard, str(ensemble.surrogates[0].device))
+        self._device = str(ensemble.surrogates[0].device)
         self._targets = Targets(pack, ensemble, target)
 
     def faces_in(self, state: PhotoState, photo: Photo) -> list[Detection]:
@@ -88,17 +94,31 @@ class Aligner:
             if side := self._pack.generator and self._pack.generator.ffhq_size:
                 face.ffhq_crop = ffhq_crop(photo.rgb, detection, side)
             state.faces.append(face)
-            crops[face] = [self._ensemble.crops(photo.rgb, one) for one in (detection, detection.second) if one]
-        if self._guard and crops:
-            # agefm changes all of a photo's faces, so the others speak for each. A group raises fewer false alarms so.
-            scores = self._guard.scores([face.look_crop for face in crops])
-            for face, score in zip(crops, (scores + scores.mean()) / 2, strict=True):
-                face.changed_before = float(score)
+            crops[face] = self._ensemble.aligned_crops(photo.rgb, [*filter(None, (detection, detection.second))])
         return crops
 
-    def identify(self, crops: dict[FaceState, Aligned]) -> None:
-        """Gives each face its embeddings, its limits and its target. One call serves many photos."""
+    def identify(self, photos: Sequence[dict[FaceState, Aligned]]) -> None:
+        """Gives the faces of each photo their embeddings, their limits, their target and the guard's score."""
+        crops = {face: aligned for photo in photos for face, aligned in photo.items()}
         for face, (first, *second) in zip(crops, self._ensemble.embed_aligned(list(crops.values())), strict=True):
             face.original, face.second_original = first, second[0] if second else None
-            face.limits = self._targets.limits(face)
-            face.target = self._targets.choose(face)
+        self._targets.assign(list(crops))
+        if self._pack.guard and crops:
+            scores = guard_scores(self._pack.guard, [face.look_crop for face in crops], self._device)
+            own = dict(zip(crops, scores.tolist(), strict=True))
+            # agefm changes all of a photo's faces, so the others speak for each. A group raises fewer false alarms so.
+            for photo in filter(None, photos):
+                mean = fmean(own[face] for face in photo)
+                for face in photo:
+                    face.changed_before = mean + (own[face] - mean) / len(photo) ** 0.5
+            self._look_behind([face for face in crops if face.changed_before <= 0 and own[face] > IN_DOUBT])
+
+    def _look_behind(self, faces: Sequence[FaceState]) -> None:
+        """These may be copies that the guard has missed, so they are also steered from what undoing them shows."""
+        guides = [one for one in self._ensemble.surrogates if (one.spec.alignment, one.spec.size) == _LOOK_CROP]
+        if faces and guides:
+            crops = np.stack([face.look_crop for face in faces])
+            undone = (crops + undoing_changes(list(crops), guides)).round().clip(0, 255).astype(np.uint8)
+            hidden = embed_together(guides, [{one.name: pixels for one in guides} for pixels in undone])
+            for row, face in enumerate(faces):
+                face.hidden = {name: column[row].clone() for name, column in hidden.items()}

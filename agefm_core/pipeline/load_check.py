@@ -23,7 +23,7 @@ def check_loading(pack: Pack) -> None:
     if pack.guard:
         load_guard(pack.guard, device)
     if pack.step_rule:
-        load_stepper(pack.step_rule, torch.device(device))
+        load_stepper(pack.step_rule, device)
     if pack.generator:
         load_generator(pack.generator, device)
     recognisers = [load_recogniser(spec, device) for spec in pack.recognisers.values()]

@@ -5,23 +5,27 @@ from contextlib import contextmanager
 
 import numpy as np
 
+from agefm_core.device import batched
 from agefm_core.errors import NotAStillPhoto, PhotoError
 from agefm_core.faces.detection import Detection
 from agefm_core.faces.soften import CELLS
 from agefm_core.instructions import Instructions
 from agefm_core.methods.face_state import FaceState
+from agefm_core.methods.learned import run_descent
 from agefm_core.models.packs import pack_for
 from agefm_core.models.recogniser import default_device
 from agefm_core.options import Options
 from agefm_core.pipeline.align import Aligner
-from agefm_core.pipeline.attack import Attacker, method_for
-from agefm_core.pipeline.ensemble import Aligned, Ensemble
+from agefm_core.pipeline.attack import Attacker
+from agefm_core.pipeline.ensemble import Aligned, ensemble_for
 from agefm_core.pipeline.experiment import Experiment
+from agefm_core.pipeline.method_choice import method_for
 from agefm_core.pipeline.request import check_request, load_finder
 from agefm_core.pipeline.save import SavedCopy, save
 from agefm_core.pipeline.state import PhotoBatch, PhotoState
 from agefm_core.pipeline.verdict import Saved, face_results, photo_result, unchanged_result
 from agefm_core.results import PhotoResult
+from agefm_core.samples import sample_path
 
 SPARE_SAVES = 7  # beyond one for each attempt: for softening, for covers, and for faces that show only in a saved copy
 NO_EXPERIMENT = Experiment()
@@ -40,14 +44,11 @@ class Protector:
         self.options, self.experiment, self.device = options, experiment, device
         self.method = method_for(options, experiment)
         self.finder = load_finder(pack)
-        roles = experiment.roles(pack.roles)
-        specs = pack.recognisers
-        margins = self.method.margins([specs[name] for name, role in roles.items() if role == "surrogate"])
-        self.ensemble = Ensemble(specs, roles, margins, experiment.protocol, device)
+        self.ensemble = ensemble_for(options, experiment, self.method, device)
         self.aligner = Aligner(
             pack, self.method.canvas, self.ensemble, target, options.seed, experiment.central_face_only
         )
-        self.attacker = Attacker(options, self.method, self.ensemble, device)
+        self.attacker = Attacker(options, experiment, self.ensemble, device)
 
     def protect(self, files: Sequence[tuple[str, bytes]]) -> list[PhotoResult]:
         batch = self.align(files)
@@ -55,17 +56,26 @@ class Protector:
             stage(batch)
         return self.score(batch)
 
+    def warm_up(self) -> None:
+        """Sets up each network of the step rule's way for every batch size, on a sample portrait."""
+        if self.method.attempts[0].descent:
+            batch = self.align([("sample", sample_path("astronaut").read_bytes())])
+            self.parse(batch)
+            for plan in filter(None, (attempt.descent for attempt in self.method.attempts)):
+                run_descent(batch.faces, [plan], self.ensemble.surrogates, self.options.seed)
+            batched.warm_up()
+
     def align(
         self, files: Sequence[tuple[str, bytes]], instructions: Mapping[str, Instructions] | None = None
     ) -> PhotoBatch:
         """Decodes each (name, bytes), finds its faces and crops them."""
         decided = instructions or {}
         batch = PhotoBatch([PhotoState(name, source, decided.get(name, Instructions())) for name, source in files])
-        crops: dict[FaceState, Aligned] = {}
+        crops = []
         for state in batch.photos:
             with _failing_alone(state):
                 photo = state.open()
-                crops |= self.aligner.add_faces(state, photo, self.aligner.faces_in(state, photo))
+                crops.append(self.aligner.add_faces(state, photo, self.aligner.faces_in(state, photo)))
                 if not state.judged:
                     state.result = unchanged_result(state, photo, self.options)
         self.aligner.identify(crops)
@@ -133,7 +143,7 @@ class Protector:
         if not detections:
             return []
         crops = self.aligner.add_faces(state, state.open(), detections)
-        self.aligner.identify(crops)
+        self.aligner.identify([crops])
         faces = list(crops)
         for stage in (self.attacker.parse, self.attacker.mask, self.attacker.invert):
             stage(faces)

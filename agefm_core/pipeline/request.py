@@ -10,7 +10,6 @@ from agefm_core.models.directions import requested_directions
 from agefm_core.models.packs import Pack, pack_for
 from agefm_core.models.sanity_check import checked_onnx_model
 from agefm_core.models.specs import ONNX, Protocol
-from agefm_core.models.weights import locate
 from agefm_core.options import Options
 from agefm_core.photos.decode import decode
 
@@ -19,7 +18,7 @@ _finders: dict[str, FaceFinder] = {}
 
 def load_finder(pack: Pack) -> FaceFinder:
     if pack.name not in _finders:
-        _finders[pack.name] = import_module(f"agefm_core.faces.{pack.detector}").load(*map(locate, pack.detector_files))
+        _finders[pack.name] = import_module(f"agefm_core.faces.{pack.detector}").load(*pack.detector_files)
     return _finders[pack.name]
 
 

@@ -54,7 +54,7 @@ def save(state: PhotoState, options: Options, finder: FaceFinder, ensemble: Ense
         width=size[1],
         height=size[0],
         crops={
-            face: [ensemble.crops(saved, one) for one in _alignments(face.detection, again[face.detection])]
+            face: ensemble.aligned_crops(saved, _alignments(face.detection, again[face.detection]))
             for face in state.edited
         },
         detail_left={face: detail_left(before, detail(saved, face)) for face, before in details.items()},

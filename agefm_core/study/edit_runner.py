@@ -16,7 +16,7 @@ from agefm_core.models.packs import pack_for
 from agefm_core.options import Options
 from agefm_core.pipeline.ensemble import Crops
 from agefm_core.pipeline.request import load_finder
-from agefm_core.study.editors import DirectionEditor, Editor, ToggleEditor
+from agefm_core.study.editors import load_editor
 from agefm_core.study.edits import ORIGINAL, AttributeEdit
 from agefm_core.study.releases import Release
 
@@ -34,7 +34,7 @@ class EditRunner:
     def __init__(self, options: Options, releases: Sequence[Release]) -> None:
         pack = pack_for(options)
         self._options, self._finder, self._specs = options, load_finder(pack), pack.recognisers
-        self._editors: dict[str, Editor] = {release.kind: ToggleEditor(release) for release in releases}
+        self._editors = {str(release.kind): load_editor(release) for release in releases}
 
     def read(self, jobs: Sequence[EditJob]) -> list[tuple[Detection | None, dict[AttributeEdit, Vectors]]]:
         """Each photo's face, and its embeddings after each edit that leaves it detectable."""
@@ -80,5 +80,5 @@ class EditRunner:
                 yield ORIGINAL, portrait.rgb
                 continue
             if name not in self._editors:
-                self._editors[name] = DirectionEditor(self._options)
+                self._editors[name] = load_editor(self._options.model_dump_json())
             yield from zip(edits, self._editors[name].edited(portrait, edits, job.labels), strict=True)

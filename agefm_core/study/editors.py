@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cache
+from typing import Any
 
 import cv2
 import numpy as np
@@ -9,6 +10,7 @@ import torch
 from torch import Tensor
 
 from agefm_core.arrays import Pixels
+from agefm_core.device.dispatch import dispatch
 from agefm_core.evaluation.reader import Portrait
 from agefm_core.faces.ffhq import ffhq_crop
 from agefm_core.faces.geometry import (
@@ -30,7 +32,7 @@ from agefm_core.models.recogniser import default_device, to_tensor
 from agefm_core.networks.generators import attgan, stgan
 from agefm_core.networks.tuning import has_bfloat16
 from agefm_core.options import Options
-from agefm_core.pipeline.attack import plain_method_for
+from agefm_core.pipeline.method_choice import plain_method_for
 from agefm_core.study.edits import AttributeEdit
 from agefm_core.study.releases import Release
 
@@ -41,6 +43,7 @@ _CELEBA_CORNERS = {"attgan": (4, 24), "stgan": (3, 26)}  # of each release's cro
 
 
 class Editor:
+    source: str | Release  # from which the process with the GPU makes its own: the options as JSON, or a release
     size: int
     takes_ffhq: bool  # it was trained on crops that are filled in beyond the photo's edge
     roundness, feather = paper.CANVAS.roundness, paper.CANVAS.feather
@@ -52,19 +55,18 @@ class Editor:
         """A picture for each edit, RGB from 0 to 1."""
         raise NotImplementedError
 
-    @torch.no_grad()
     def edited(self, portrait: Portrait, edits: Sequence[AttributeEdit], labels: dict[str, bool]) -> Iterator[Pixels]:
         """The photo with each picture in place of its crop, so that none of the original's detail is left there."""
         photo, frame = portrait.rgb, self.frame(portrait)
         given = ffhq_crop(*portrait, self.size) if self.takes_ffhq else crop(photo, frame, self.size)
-        pictures = self.draw(given, edits, labels)
+        (pictures,) = dispatch(_draw, (self.source,), [(given, edits, labels)], default_device())
         window = window_of(frame, *photo.shape[:2])
         side = min(self.size, round(side_of(frame)))
         to_window = (relative_to(window) @ frame @ np.linalg.inv(square_to_pixels(side)))[:2]
         shape = photo[window].shape[1::-1]
         region = changeable_region(frame, (), (len(photo), len(photo[0])), side, self.roundness, self.feather)
         share = cv2.warpAffine(region, to_window, shape)
-        for picture in (pictures * 255).round().byte().permute(0, 2, 3, 1).contiguous().cpu().numpy():
+        for picture in pictures:
             picture = cv2.resize(picture, (side, side), interpolation=cv2.INTER_AREA)
             spread = cv2.warpAffine(picture, to_window, shape, flags=cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
             result = photo.copy()
@@ -78,6 +80,7 @@ class DirectionEditor(Editor):
     def __init__(self, options: Options) -> None:
         method, spec = plain_method_for(options), pack_for(options).generator
         assert spec and method.latent
+        self.source = options.model_dump_json()
         self._generator, self.takes_ffhq = load_generator(spec, default_device()), bool(spec.ffhq_size)
         canvas = paper.CANVAS if self.takes_ffhq else method.canvas
         self._alignment, self.roundness, self.feather = canvas.alignment, canvas.roundness, canvas.feather
@@ -100,7 +103,8 @@ class ToggleEditor(Editor):
     """AttGAN or STGAN."""
 
     def __init__(self, release: Release) -> None:
-        self._release, training = release, release.training
+        self.source = self._release = release
+        training = release.training
         self.size, self._device = training.img_size, torch.device(default_device())
         self.takes_ffhq = training.data == "CelebA-HQ"  # which was aligned by the same rule
         self._dtype = torch.bfloat16 if has_bfloat16(self._device) else torch.float32
@@ -130,3 +134,14 @@ class ToggleEditor(Editor):
         image = (to_tensor([picture], self._device) * 2 - 1).to(self._dtype)
         features = [torch.cat([feature] * len(edits)) for feature in self._network.encode(image)]
         return self._network.decode(features, image.new_tensor(np.stack(conditions))).float() / 2 + 0.5
+
+
+@cache
+def load_editor(source: str | Release) -> Editor:
+    return DirectionEditor(Options.model_validate_json(source)) if isinstance(source, str) else ToggleEditor(source)
+
+
+@torch.no_grad()
+def _draw(source: str | Release, jobs: list[tuple[Any, ...]], _: str) -> list[Pixels]:
+    drawn = (load_editor(source).draw(*job) for job in jobs)
+    return [(pictures * 255).round().byte().permute(0, 2, 3, 1).contiguous().cpu().numpy() for pictures in drawn]

@@ -6,7 +6,7 @@ from dataclasses import replace
 import cv2
 import numpy as np
 import torch
-from torch import nn
+from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits as cross_entropy
 
 from agefm_core.arrays import Pixels
@@ -39,33 +39,48 @@ def _shared(head: Portrait, random: np.random.Generator) -> Pixels:
     return crop(head.rgb, frame_of(head.face, "arcface"), ARCFACE_SIZE)[:, :: random.choice([1, -1])]
 
 
+def guard_optimiser(network: Guard, pace: float = 1) -> torch.optim.Adam:
+    """Unfreezes the layers that learn."""
+    layers = list(network.children())
+    mixing = [one for one in nn.Sequential(*layers[STEM:TRUNK]).modules() if getattr(one, "groups", 0) == 1]
+    # Folded batch norms leave each layer's weights at a size of their own.
+    rates = [(p, 0.004 * p.detach().square().mean().sqrt().item()) for layer in mixing for p in layer.parameters()]
+    head = nn.Sequential(*layers[TRUNK:])
+    for layer in (*mixing, head):
+        layer.requires_grad_()
+    rates += [(p, 2e-3) for p in head.parameters()]
+    return torch.optim.Adam([{"params": [p], "lr": pace * rate} for p, rate in rates])
+
+
+def logits_of(network: Guard, crops: Tensor) -> Tensor:
+    return network(normalised(RECOGNISERS["mobilefacenet"], crops))
+
+
+def learn(network: Guard, optimiser: torch.optim.Optimizer, changed: Tensor, clean: Tensor) -> float:
+    """One step on two batches of ArcFace crops. Returns its loss."""
+    logits = logits_of(network, torch.cat([changed, clean]))
+    labels = (torch.arange(len(logits), device=logits.device) < len(changed)).float()
+    everywhere = labels[:, None, None].expand_as(logits)
+    loss = cross_entropy(3 * logits.mean((1, 2)), labels) + cross_entropy(logits, everywhere)
+    optimiser.zero_grad()
+    loss.backward()
+    nn.utils.clip_grad_norm_(network.parameters(), 2)
+    optimiser.step()
+    return loss.item()
+
+
 def train_guard(
     network: Guard, pairs: Sequence[tuple[Portrait, Portrait]], clean: Sequence[Portrait], steps: int
 ) -> None:
     """`pairs` are heads before and after agefm, and `clean` further heads that it has not changed."""
-    device, layers = next(network.parameters()).device, list(network.children())
-    random, dice = np.random.default_rng(0), Dice(0, device)
-    mixing = [one for one in nn.Sequential(*layers[STEM:TRUNK]).modules() if getattr(one, "groups", 0) == 1]
-    # Folded batch norms leave each layer's weights at a size of their own.
-    groups = [
-        {"params": [p], "lr": 0.004 * p.detach().square().mean().sqrt().item()} for m in mixing for p in m.parameters()
-    ]
-    head = nn.Sequential(*layers[TRUNK:])
-    for layer in (*mixing, head):
-        layer.requires_grad_().train()
-    optimiser = torch.optim.Adam([*groups, {"params": head.parameters(), "lr": 2e-3}])
+    device = next(network.parameters()).device
+    random, dice, optimiser = np.random.default_rng(0), Dice(0, device), guard_optimiser(network.train())
     schedule = torch.optim.lr_scheduler.LambdaLR(optimiser, lambda at: min((at + 1) / 30, 1, (1 - at / steps) * 1.5))
-    changed = (torch.arange(2 * _EACH, device=device) < _EACH).float()
     for _ in range(steps):
         before, after = zip(*(pairs[at] for at in random.integers(len(pairs), size=_EACH)), strict=True)
         others = (clean[at] for at in random.integers(len(clean), size=_EACH // 2))
         crops = to_tensor([_shared(one, random) for one in (*after, *before[: _EACH // 2], *others)], device)
         crops = torch.lerp(crops, toned(crops, dice), dice.each(crops, 0, 1))
-        logits = network(normalised(RECOGNISERS["mobilefacenet"], crops))
-        everywhere = changed[:, None, None].expand_as(logits)
-        optimiser.zero_grad()
-        (cross_entropy(3 * logits.mean((1, 2)), changed) + cross_entropy(logits, everywhere)).backward()
-        nn.utils.clip_grad_norm_(network.parameters(), 2)
-        optimiser.step()
+        learn(network, optimiser, *crops.split(_EACH))
         schedule.step()
     network.eval()

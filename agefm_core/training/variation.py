@@ -36,6 +36,15 @@ def jittered(frames: Tensor, dice: Dice, amount: float) -> Tensor:
     return frames + F.pad(dice.between(-amount, amount, len(frames), 2, 3), (0, 0, 0, 1))
 
 
+def misaligned(frames: Tensor, dice: Dice, turns: Tensor) -> Tensor:
+    """Turned and zoomed as much as two detectors differ on a profile, times each face's turn."""
+    angle, zoom = (dice.between(-most, most, len(frames)) * turns for most in (0.3, 0.15))
+    cos, sin = (1 + zoom) * angle.cos(), (1 + zoom) * angle.sin()
+    return frames @ torch.stack([cos, -sin, 0 * cos, sin, cos, 0 * cos, 0 * cos, 0 * cos, 1 + 0 * cos], 1).view(
+        -1, 3, 3
+    )
+
+
 def sampled(images: Tensor, frames: Tensor, size: int) -> Tensor:
     grid = F.affine_grid(frames[:, :2], [len(images), 1, size, size], align_corners=False)
     return F.grid_sample(images, grid, padding_mode="border", align_corners=False)
@@ -64,12 +73,6 @@ def hard_lit(images: Tensor, dice: Dice, share: float = 0.25) -> Tensor:
     return images * (1 + dice.some(images, share) * dice.each(images, 0.3, 0.9) * (0.4 - across.sigmoid()))
 
 
-def shrunk(images: Tensor, dice: Dice, share: float = 0.25) -> Tensor:
-    """As a face of 20 to 70 px shows on the canvas."""
-    small = F.interpolate(images, 28 + dice.below(70)[0], mode="area")
-    return torch.lerp(images, F.interpolate(small, images.shape[-1], mode="bilinear"), dice.some(images, share))
-
-
 def toned(images: Tensor, dice: Dice) -> Tensor:
     """Sharpness, saturation, tint, gamma, exposure and noise. A high gamma darkens skin."""
     images = torch.lerp(blur(images, 1), images, dice.each(images, 0.3, 1.6))
@@ -77,7 +80,3 @@ def toned(images: Tensor, dice: Dice) -> Tensor:
     images = images.clamp(1e-4, 1) ** dice.each(images, 0.7, 1.7) * dice.between(0.94, 1.06, len(images), 3, 1, 1)
     grain = dice.between(-1, 1, *images[:, :1].shape) * dice.each(images, 0, 0.015)
     return (images * dice.each(images, 0.75, 1.2) + grain).clamp(0, 1)
-
-
-def varied(images: Tensor, dice: Dice) -> Tensor:
-    return toned(shrunk(hard_lit(masked(images, dice), dice), dice), dice)

@@ -1,1 +1,1 @@
-"""Times the plain baseline, foolbox's PGD and the product side by side. docs/performance.md has the commands."""
+"""Times the product beside the plain baseline, on a GPU if there is one. docs/performance.md has the commands."""

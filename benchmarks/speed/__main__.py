@@ -1,5 +1,5 @@
 import argparse
-import time
+import sys
 from pathlib import Path
 
 import torch
@@ -7,10 +7,14 @@ import torch
 from agefm_core.models.recogniser import default_device
 from agefm_core.networks.tuning import has_bfloat16
 from agefm_core.options import Options
-from benchmarks.speed.core import CORES, Work, large_photo_seconds, measure
+from benchmarks.speed.agreement import checks
+from benchmarks.speed.core import CORES, Work, core_seconds, measure
 from benchmarks.speed.meter import Reading, matrix_rate
+from benchmarks.speed.photos import crowd, large_photo
 
 STAGES = ("align", "parse", "mask", "invert", "attack", "score")
+# With the pack's own two, the four surrogates on which the baseline is defined.
+BASELINE_ENSEMBLE = {"facenet": "surrogate", "dlib": "surrogate"}
 
 
 class Table:
@@ -48,43 +52,57 @@ def main() -> None:
     )
     parser.add_argument("--pack", choices=("standard", "paper"), default="standard")
     parser.add_argument("--core-only", action="store_true", help="leave out the rows that need Prefect and Ray")
-    parser.add_argument("--no-foolbox", action="store_true")
-    asked = parser.parse_args()
+    parser.add_argument("--paper-methods", action="store_true", help="add `age-ftm`, and `pgd` beside foolbox's")
+    asked, device = parser.parse_args(), default_device()
     is_seeded = asked.photos is None
     photos = [Path()] * asked.count if is_seeded else sorted(asked.photos.rglob("*.jpg"))[: asked.count]
     if not photos:
         parser.error(f"{asked.photos} holds no .jpg file")
-    table, ratios = Table(default_device()), {}
+    table, ratios = Table(device), {}
 
     def row(name: str, method: str, count: int, **how: bool | int) -> Reading:
-        work = Work(Options(pack=asked.pack, method=method), photos[:count], is_seeded, **how)
+        ensemble = BASELINE_ENSEMBLE if method != "age-plus" and asked.pack == "standard" else {}
+        work = Work(Options(pack=asked.pack, method=method, recognisers=ensemble), photos[:count], is_seeded, **how)
         return table.add(name, measure(work), work.is_plain)
 
     baseline = row("Plain baseline", "age-ftm", max(1, asked.few // 4), is_plain=True, at_a_time=1)
-    ratios["`age-ftm` against the baseline"] = row("`age-ftm`", "age-ftm", asked.few).rate / baseline.rate
-    if not asked.no_foolbox:
+    if asked.paper_methods:
+        ratios["`age-ftm` against the baseline"] = row("`age-ftm`", "age-ftm", asked.few).rate / baseline.rate
         theirs = row("foolbox's PGD", "pgd", max(1, asked.few // 2), is_plain=True, by_foolbox=True)
         ours = row("`pgd`", "pgd", asked.few)
         ratios["`pgd` against foolbox's, attack stage"] = attack_rate(ours) / attack_rate(theirs)
-    started = time.perf_counter()
-    bare = row("`age-plus`, bare loop", "age-plus", asked.count)
-    bare_seconds = time.perf_counter() - started
+    bare = row("`age-plus`, bare loop", "age-plus", asked.count, at_a_time=64 if device == "cpu" else 512)
     ratios["`age-plus` against the baseline, bare loop"] = bare.rate / baseline.rate
     notes = [f"`age-plus`, attack stage: {attack_rate(bare):.3g} faces a second"]
-    if not is_seeded:
-        seconds, size = large_photo_seconds(photos[0])
-        notes.append(f"A 12 MP JPEG of {size / 1e6:.1f} MB without its attack: {seconds:.2f} core-seconds")
+    for name, make in () if is_seeded else (("A 12 MP JPEG", large_photo), ("A crowd", crowd)):
+        seconds, faces = core_seconds(make(photos[::3]))
+        notes.append(f"{name} with {faces} faces: {seconds:.2f} core-seconds on the CPU alone")
     if not (is_seeded or asked.core_only):
         from benchmarks.speed import command
 
-        flow = table.add("`agefm protect`", command.protect(photos))
+        files = [path.read_bytes() for path in photos]
+        flow = table.add("`agefm protect`", command.protect(files))
         ratios["`agefm protect` against the baseline"] = flow.rate / baseline.rate
+        large = [large_photo(photos[at::3], at) for at in range(min(len(photos), 8))] * (
+            max(1, CORES // 2) if device == "cpu" else 128
+        )
         notes += [
-            f"The flow against the bare loop, both with start-up: {flow.seconds / bare_seconds - 1:+.1%}",
+            f"`agefm protect`: {len(files) / flow.seconds:.3g} portraits a second, with start-up",
+            f"`agefm protect`: {len(large) / command.protect(large).seconds:.3g} photos of 12 MP a second, likewise",
+            f"One photo from a cold command: {command.protect(files[:1]).seconds:.1f} s",
+            f"A warm `protect_image`: {command.warm_call(photos):.2f} s",
             f"`agefm --help`: {command.run('--help').seconds:.2f} s",
-            f"One photo from a cold command: {command.protect(photos[:1]).seconds:.1f} s",
         ]
     print("", *(f"{name}: {ratio:.2f} times" for name, ratio in ratios.items()), *notes, sep="\n")
+    if device != "cpu":
+        print_agreement(device, [] if is_seeded else photos[:32])
+
+
+def print_agreement(device: str, photos: list[Path]) -> None:
+    figures = list(checks(device, photos))
+    print("", *(f"{name}: {figure:.3f}, where the most is {most}" for name, figure, most in figures), sep="\n")
+    if not all(figure <= most for _, figure, most in figures):
+        sys.exit("The GPU and the CPU disagree.")
 
 
 if __name__ == "__main__":

@@ -1,6 +1,5 @@
 """The rows that go through the command line, start-up included."""
 
-import shutil
 import subprocess
 import sys
 import tempfile
@@ -8,7 +7,10 @@ import time
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
+from statistics import median
+from timeit import timeit
 
 import psutil
 import pyarrow.parquet as pq
@@ -32,12 +34,19 @@ def run(*arguments: str | Path) -> Reading:
     return reading
 
 
-def protect(photos: Sequence[Path]) -> Reading:
+def warm_call(photos: Sequence[Path]) -> float:
+    """The median seconds of `agefm.protect_image`, after its first call."""
+    import agefm
+
+    return median(timeit(partial(agefm.protect_image, photo), number=1) for photo in photos[:21])
+
+
+def protect(photos: Sequence[bytes]) -> Reading:
     with tempfile.TemporaryDirectory() as folder:
         source, dest = Path(folder, "source"), Path(folder, "dest")
         source.mkdir()
         for number, photo in enumerate(photos):
-            shutil.copyfile(photo, source / f"{number:06d}{photo.suffix}")
+            (source / f"{number:06d}.jpg").write_bytes(photo)
         reading = run("protect", source, dest)
         reading.faces = sum(attempts > 0 for attempts in pq.read_table(dest / "manifest/faces")["attempts"].to_pylist())
         for row in pq.read_table(next(dest.glob("runs/*/history.parquet"))).to_pylist():

@@ -1,6 +1,5 @@
 """The rows that need only agefm_core. Each runs in fresh processes, so that none inherits a cache or a peak."""
 
-import io
 import multiprocessing
 import os
 import time
@@ -8,13 +7,12 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
+from statistics import median
 from typing import Any
 from unittest.mock import patch
 
 import cv2
-import numpy as np
 import torch
-from PIL import Image
 
 from agefm_core.methods import paper
 from agefm_core.methods.face_batch import FaceBatch
@@ -28,7 +26,7 @@ from benchmarks.speed import seeded
 from benchmarks.speed.meter import Meter, Reading
 
 CORES = len(os.sched_getaffinity(0))
-_PHOTOS_AT_A_TIME = 32
+_PHOTOS_AT_A_TIME = 64
 
 
 @dataclass(frozen=True)
@@ -77,6 +75,8 @@ def _attack(work: Work, attacker: Attacker, faces: Sequence[FaceState], meter: M
 
 def _protect_photos(work: Work) -> Reading:
     protector = Protector(work.options)
+    if protector.device != "cpu":
+        protector.warm_up()
     meter, faces = Meter(protector.attacker), 0
     for at in range(0, len(work.photos), work.at_a_time):
         with meter.stage("align"):
@@ -93,7 +93,7 @@ def _attack_made_up_faces(work: Work) -> Reading:
     seeded.use_seeded_weights()
     attacker = seeded.lenient_attacker(work.options, default_device())
     step = 1 if work.at_a_time == 1 else len(work.photos)
-    if attacker.device.type == "cuda":  # its first passes load and choose kernels
+    if default_device() != "cpu":  # the first passes choose kernels, and record graphs on a GPU
         _attack(work, attacker, seeded.made_up_faces(attacker, step), Meter(attacker))
     faces = seeded.made_up_faces(attacker, len(work.photos))
     meter = Meter(attacker)
@@ -107,7 +107,7 @@ def _foolbox_pgd(attacker: Attacker, faces: Sequence[FaceState]) -> None:
     import eagerpy
     import foolbox
 
-    batch = FaceBatch(faces, attacker.device, "aligned", None, None, as_light=False)
+    batch = FaceBatch(faces, attacker.ensemble.surrogates[0].device, "aligned", None, None, as_light=False)
 
     def gain(images: eagerpy.Tensor) -> eagerpy.Tensor:
         seen = ((one, one(batch.crop_for(one, images.raw))) for one in attacker.ensemble.surrogates)
@@ -116,34 +116,21 @@ def _foolbox_pgd(attacker: Attacker, faces: Sequence[FaceState]) -> None:
 
     attack = foolbox.attacks.LinfPGD(abs_stepsize=paper.EPSILON_STEP, steps=paper.NOISE_STEPS, random_start=False)
     attack.get_loss_fn = lambda *_: gain
-    model = foolbox.PyTorchModel(torch.nn.Identity().eval(), (0, 1), attacker.device)
+    model = foolbox.PyTorchModel(torch.nn.Identity().eval(), (0, 1), batch.device)
     attack.run(model, batch.image, torch.zeros(len(faces), dtype=torch.long), epsilon=paper.EPSILON)
 
 
-def large_photo_seconds(portrait: Path) -> tuple[float, int]:
-    """Core-seconds for a 12 MP JPEG apart from its attack, and the file's size."""
-    return _in_new_processes(_large_photo, [(portrait,)])[0]
+def core_seconds(file: bytes) -> tuple[float, int]:
+    """For one photo on one thread, the middle of three runs, and the photo's number of faces."""
+    with patch.dict(os.environ, WORKER_ENVIRONMENT):
+        return _in_new_processes(_core_seconds, [(file,)])[0]
 
 
-def _large_photo(portrait: Path) -> tuple[float, int]:
+def _core_seconds(file: bytes) -> tuple[float, int]:
     _use_threads(1)
-    random, file = np.random.default_rng(0), io.BytesIO()
-    scenery = cv2.resize(random.integers(256, size=(60, 80, 3), dtype=np.uint8), (4000, 3000), interpolation=2)
-    scenery[750:2250, 1250:2750] = Image.open(portrait).convert("RGB").resize((1500, 1500))
-    grain = random.normal(0, 4, (3000, 4000, 1))  # makes the file as heavy as a camera's
-    Image.fromarray((scenery + grain).clip(0, 255).astype(np.uint8)).save(file, "JPEG", quality=92)
-    protector, times = Protector(Options()), []
+    protector, times = Protector(Options(on_weak="keep"), device="cpu"), []
     for _ in range(3):
         started = time.process_time()
-        batch = protector.align([("large.jpg", file.getvalue())])
-        protector.parse(batch)
-        protector.mask(batch)
-        paused = time.process_time()
-        protector.invert(batch)
-        protector.attack(batch)
-        for face in batch.faces:
-            face.attempts = len(protector.method.attempts)  # so that no further attack is on the clock
-        started += time.process_time() - paused
-        protector.score(batch)
+        (result,) = protector.protect([("photo.jpg", file)])
         times.append(time.process_time() - started)
-    return sorted(times)[1], file.tell()
+    return median(times), len(result.faces)

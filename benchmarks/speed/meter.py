@@ -50,11 +50,13 @@ class Meter:
     def __init__(self, attacker: Attacker) -> None:
         self._reading = Reading()
         self._passes: Counter[tuple[nn.Module, torch.Size]] = Counter()
-        self._device = attacker.device
+        self._device = attacker.ensemble.surrogates[0].device
         networks = [member.recogniser.network for member in attacker.ensemble.members]
-        for held in vars(attacker.generator).values() if attacker.generator else ():
+        for held in vars(attacker.plain.generator).values() if attacker.plain.generator else ():
             if isinstance(held, nn.Module):
-                networks += held.children() if attacker.generator and attacker.generator.spec.ffhq_size else [held]
+                networks += (
+                    held.children() if attacker.plain.generator and attacker.plain.generator.spec.ffhq_size else [held]
+                )
         self._hooks = [network.register_forward_hook(self._note) for network in networks]
 
     def _note(self, network: nn.Module, inputs: tuple[Tensor, ...], output: object) -> None:

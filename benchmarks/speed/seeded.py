@@ -6,21 +6,22 @@ from unittest.mock import patch
 
 import cv2
 import numpy as np
-import timm
 import torch
 from torch import Tensor
 
 from agefm_core.faces.detection import Detection
 from agefm_core.faces.geometry import crop, frame_of
-from agefm_core.methods.face_state import FaceState, Target
+from agefm_core.methods.face_state import FaceState, Limits, Target
 from agefm_core.models import weights
 from agefm_core.models.packs import pack_for
-from agefm_core.networks.checkpoint import Checkpoint, frozen
+from agefm_core.networks.checkpoint import Checkpoint
 from agefm_core.networks.generators import hfgi
 from agefm_core.networks.recognisers import facenet
 from agefm_core.options import Options
-from agefm_core.pipeline.attack import Attacker, method_for
-from agefm_core.pipeline.ensemble import Ensemble
+from agefm_core.pipeline.attack import Attacker
+from agefm_core.pipeline.ensemble import ensemble_for
+from agefm_core.pipeline.experiment import Experiment
+from agefm_core.pipeline.method_choice import method_for
 
 _SIDE = 512
 _FACE = Detection(
@@ -51,13 +52,12 @@ def use_seeded_weights() -> None:
         "networks.generators.taef2.read_state": lambda _: {},
         "networks.checkpoint.Checkpoint.take": _take,
         "networks.recognisers.facenet.load": lambda _: facenet.from_state({}),
-        "networks.recognisers.edgeface._load": lambda _, __, name: frozen(timm.create_model(name, num_classes=512)),
         "networks.generators.hfgi.load": _hfgi,
         "pipeline.attack.load_hair_parser": lambda *_: lambda canvas: np.ones(canvas.shape[:2], bool),
-        "pipeline.attack.attribute_offset": lambda *_: None,
+        "pipeline.plain_steps.attribute_offset": lambda *_: None,
     }
     replacements["networks.recognisers.sface._dequantised"] = lambda _: {}
-    for module in ("facenet", "mobilefacenet", "ir_resnet", "mobileface"):
+    for module in ("facenet", "mobilefacenet", "edgeface", "ir_resnet", "mobileface"):
         replacements[f"networks.recognisers.{module}.read_state"] = lambda _: {}
     for module in ("recogniser", "generator"):
         replacements[f"models.{module}.locate"] = lambda file: weights.locate(file) if file.package else Path()
@@ -67,8 +67,11 @@ def use_seeded_weights() -> None:
 
 def lenient_attacker(options: Options, device: str) -> Attacker:
     """Passes every face at its first attempt, since a seeded model's verdict means nothing."""
-    pack = pack_for(options.model_copy(update={"thresholds": dict.fromkeys(pack_for(options).roles, 2)}))
-    return Attacker(options, method_for(options), Ensemble(pack.recognisers, pack.roles, {}, "aligned", device), device)
+    options, experiment = (
+        options.model_copy(update={"thresholds": dict.fromkeys(pack_for(options).roles, 2)}),
+        Experiment(),
+    )
+    return Attacker(options, experiment, ensemble_for(options, experiment, method_for(options), device), device)
 
 
 def made_up_faces(attacker: Attacker, count: int) -> list[FaceState]:
@@ -78,9 +81,11 @@ def made_up_faces(attacker: Attacker, count: int) -> list[FaceState]:
     frame, faces = frame_of(_FACE, canvas.alignment), []
     for index, (photo, original) in enumerate(zip(photos, embedded, strict=True)):
         pixels = crop(photo, frame, canvas.size)
-        face = FaceState(_FACE, frame, pixels, pixels, [], (_SIDE, _SIDE), index, original, limits=ensemble.limits)
+        face = FaceState(_FACE, frame, pixels, pixels, [], (_SIDE, _SIDE), index, original)
+        face.limits = dict.fromkeys(original, Limits(2, 2, 2))
+        face.kind = {name: 0 * embedding for name, embedding in original.items()}
         face.target = Target("made up", embedded[index - 1])
-        if side := attacker.generator and attacker.generator.spec.ffhq_size:
+        if side := attacker.plain.generator and attacker.plain.generator.spec.ffhq_size:
             face.ffhq_crop = crop(photo, frame_of(_FACE, "ffhq"), side)
         faces.append(face)
     return faces

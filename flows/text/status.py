@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 
+from agefm.flows.text.bottleneck import bottleneck_lines
 from agefm.flows.text.terminal import printable
 from agefm.infra.dest.runs.heartbeat import SILENT_SECONDS
 from agefm.infra.executor.progress import pace
@@ -40,6 +41,7 @@ def _lines(summary: Summary, now: datetime) -> Iterator[str]:
         yield f"Rate:      {pace(rate)}"
     if is_running and summary.workers:
         yield f"Workers:   {summary.workers:,}" + (f", GPUs: {summary.gpus:,}" if summary.gpus else "")
+    yield from bottleneck_lines(summary)
     if is_running and summary.remaining:
         yield from _forecast(summary, now)
     yield from summary.notes

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from agefm.flows.text.audit import closing_lines
+from agefm.flows.text.bottleneck import bottleneck_lines
 from agefm.flows.text.plan import cautions
 from agefm.flows.text.terminal import many, printable
 from agefm.infra.dest import layout
@@ -43,6 +44,7 @@ def _ending(summary: Summary) -> Iterator[str]:
         why = f" {summary.error}" if summary.error else ""
         yield f"{how}, with {many(summary.remaining, 'file')} left.{why} The same command goes on from there."
     yield from summary.notes
+    yield from bottleneck_lines(summary)
 
 
 def _counts(summary: Summary) -> Iterator[str]:

@@ -1,18 +1,21 @@
 """What lives inside an actor: the models, and the pixels of one shard. The driver imports it without torch."""
 
 import hashlib
+import sys
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 
-from agefm.infra.executor.gpu import DynamicBatcher, RemoteAttacker, on_gpu
-from agefm.infra.executor.oom_backoff import OomBackoff
+from agefm.infra.executor.gpu import DynamicBatcher, Router
 from agefm.infra.source.listing import Source
 from agefm.infra.storage.base import Storage, Unreachable, write_output
 from agefm.schemas.outcome import Entry, Outcome
-from agefm_core.arrays import Floats, Pixels
+from agefm_core.arrays import Floats
+from agefm_core.device.dispatch import route_to
 from agefm_core.options import Options
+from agefm_core.process import starting_up
 from agefm_core.results import PhotoResult
 
 if TYPE_CHECKING:
@@ -25,10 +28,7 @@ class ShardActor:
     def __init__(self, threads: int, device: str | None = None) -> None:
         self._threads, self._device = threads, device
         self._protectors: dict[tuple[str, bytes | None, Experiment], Protector] = {}
-        self._inception: Callable[..., Floats] | None = None
-        self._backoff = OomBackoff()  # one for all protectors, since they share the memory
-        self._gpu: Any = None
-        self.batcher = DynamicBatcher()
+        self.router, self.batcher = Router(lambda: self.device), DynamicBatcher()
         self.batches: list[PhotoBatch] = []  # the shard, in the chunks that came with each `align`
         self._opened: list[list[int]] = []  # for each chunk, where its photos are among the outcomes
         self.outcomes: list[Outcome] = []  # in the order of the shard; after `score`, with their checked bytes
@@ -40,34 +40,47 @@ class ShardActor:
 
         return PhotoBatch([state for batch in self.batches for state in batch.photos])
 
+    @property
+    def device(self) -> str:
+        from agefm_core.models.recogniser import default_device
+
+        return self._device or default_device()
+
     def call(self, function: Callable[..., Any], *args: Any) -> Any:
         return function(self, *args)
 
     def limit_threads(self) -> None:
-        import cv2
-        import torch
+        with nullcontext() if "torch" in sys.modules else starting_up():
+            import cv2
+            import torch
 
         cv2.setNumThreads(self._threads)
         torch.set_num_threads(self._threads)
 
-    def load(
-        self, options: Options, target: bytes | None, experiment: Mapping[str, Any] | None = None, gpu: Any = None
-    ) -> None:
-        """Chooses the protector for the stages that follow. Each is made once.
+    def attach(self, gpu: Any) -> None:
+        """`gpu` is the model actor that does this worker's network work from now on, or None."""
+        self.router.gpu, self.router.gpu_seconds = gpu, 0
+        route_to(self.router)
 
-        `experiment` holds an Experiment's fields, and `gpu` is the model actor to send faces to.
-        """
+    def gpu_seconds(self) -> float:
+        return self.router.gpu_seconds
+
+    def load(self, options: Options, target: bytes | None, experiment: Mapping[str, Any] | None = None) -> None:
+        """Chooses the protector for the stages that follow. `experiment` has an Experiment's fields."""
+        self.limit_threads()
         from agefm_core.pipeline.experiment import Experiment
         from agefm_core.pipeline.protector import Protector
 
-        self.limit_threads()
         key = (options.model_dump_json(), target, Experiment(**experiment or {}))
         if key not in self._protectors:
-            made: Any = Protector(options, target, self._device, key[2])
-            made.attacker = RemoteAttacker(made.attacker, self._backoff)
-            self._protectors[key] = made
+            self._protectors[key] = Protector(options, target, self.device, key[2])
         self.protector = self._protectors[key]
-        cast(RemoteAttacker, self.protector.attacker).gpu = self._gpu = gpu
+
+    def prepare_gpu(self, options: Options, experiment: Mapping[str, Any] | None) -> None:
+        """In a model actor: loads the networks, and sets up their batch sizes while the workers read their photos."""
+        self.attach(None)
+        self.batcher.thread.submit(self.load, options, None, experiment).result()
+        self.batcher.thread.submit(self.protector.warm_up)  # an error would recur in a worker's call, which reports it
 
     def align(self, source: Source, entries: Sequence[Entry], chunk: int = 0) -> int:
         """Takes on a chunk of a shard. The first replaces the shard before. Returns its number of faces."""
@@ -105,16 +118,12 @@ class ShardActor:
 
     def inception_features(self) -> tuple[Floats, Floats] | None:
         """Of the released faces before and after, or None if there are none."""
-        pairs = self.batch.crop_pairs()
-        if not len(pairs[0]):
+        from agefm_core.metrics.features import features_of
+
+        before, after = self.batch.crop_pairs()
+        if not len(before):
             return None
-        return on_gpu(self._gpu, ShardActor._features, *pairs) if self._gpu else self._features(*pairs)
-
-    def _features(self, original: Pixels, protected: Pixels) -> tuple[Floats, Floats]:
-        from agefm_core.metrics.features import load_features
-
-        self._inception = self._inception or load_features("inception", self.protector.device)
-        return self._inception(original), self._inception(protected)
+        return features_of("inception", before, self.device), features_of("inception", after, self.device)
 
     def verdicts(self) -> list[Outcome]:
         """The outcomes without their bytes, which stay here."""

@@ -7,6 +7,8 @@ from functools import cached_property, partial
 from typing import TypeVar
 
 from agefm.infra.executor.handles import Worker, WorkerFailed
+from agefm.infra.executor.model_sync import named_files
+from agefm.infra.executor.patience import Patience
 from agefm.infra.executor.pool import Pool
 from agefm.infra.executor.progress import progress, warn
 from agefm.infra.executor.shard_handle import ShardHandle
@@ -25,8 +27,7 @@ T = TypeVar("T")
 class Executor(ExitStack):
     """Sized for `photos`. The actors start only when there is work.
 
-    Each gets `models`, and must see the file `shared`, which proves that it has the driver's DEST. `split` and
-    `deadline` are the pool's.
+    Each gets `models`, and must see the file `shared`, which proves that it has the driver's DEST.
     """
 
     def __init__(
@@ -36,18 +37,18 @@ class Executor(ExitStack):
         shared: tuple[Storage, str],
         models: Sequence[WeightFile],
         shown: bool,
-        split: bool = False,
         deadline: datetime | None = None,
     ) -> None:
         super().__init__()
         self._photos, self._settings, self._shown = photos, settings, shown
-        self._shared, self._models, self._split, self._deadline = shared, models, split, deadline
+        self._shared, self._models, self._deadline = shared, models, deadline
 
     @cached_property
     def pool(self) -> Pool:
         self.enter_context(ray_cluster())
         extra_bytes = pack_for(self._settings.options).working_bytes
-        pool = Pool(self._photos, self._settings.workers, self._split, self._deadline, extra_bytes)
+        own_gpus = bool(named_files(self._settings.options))  # each node has the user's files in a place of its own
+        pool = Pool(self._photos, self._settings.workers, own_gpus, self._deadline, extra_bytes)
         pool.placement.announce = partial(warn, shown=self._shown)
         return self.enter_context(pool)
 
@@ -57,16 +58,18 @@ class Executor(ExitStack):
         """Yields each shard as it ends. A failure is that of a lone photo which has had its tries."""
         if not total:
             return
-        storage, file = self._shared
+        (storage, file), patience = self._shared, Patience(self._settings.patience)
 
         def work(worker: Worker, shard: Shard) -> T:
             worker.must_see(storage, [file])
             if fault := worker.gpu_fault():
                 self.pool.placement.note(f"The node {worker.node.name} works on its CPUs. {fault}")
-            worker.provide(self._models)
-            return task(ShardHandle(worker, shard, self._settings.patience))
+            worker.attach(self._models)
+            result = task(ShardHandle(worker, shard, patience))
+            worker.note_gpu_time()
+            return result
 
-        shards = Shards(entries, total, self.pool.size.workers, self.pool.size.smallest_shard)
+        shards = Shards(entries, total, self.pool.size.workers)
         with progress(label, total, self._shown) as advance:
             for shard, result in self.pool.map(work, shards):
                 yield shard, result

@@ -2,7 +2,8 @@
 
 import threading
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -14,7 +15,7 @@ from agefm.infra.executor import model_sync
 from agefm.infra.executor.actor import ShardActor
 from agefm.infra.executor.gpu import GpuError
 from agefm.infra.executor.oom_backoff import is_out_of_memory
-from agefm.infra.executor.shards import FULL_PHOTOS, MOST_PHOTOS
+from agefm.infra.executor.shards import MOST_PHOTOS
 from agefm.infra.storage.base import Listed, Storage, Unreachable
 from agefm_core.errors import UsageError
 from agefm_core.gpu import gpu_fault, has_gpu
@@ -25,8 +26,7 @@ from agefm_core.process import WORKER_ENVIRONMENT
 
 T = TypeVar("T")
 _LOAD_SECONDS = 1800
-_PHOTOS_A_CALL_WITH_GPU = 64
-_CALLS_A_GPU_MERGES = 16
+_CALLS_A_GPU_MERGES = 64
 _sending = threading.Lock()
 
 
@@ -122,12 +122,13 @@ class ActorHandle:
             self._places[model_file.path] = place
         return new
 
-    def _load(self, options: Options, target: bytes | None, experiment: Mapping[str, Any] | None, gpu: Any) -> None:
+    def _localised(self, options: Options) -> Options:
+        """Provides the files of the options, and names them as the actor finds them."""
         if (key := options.model_dump_json()) not in self._own_options:
             self.provide(files_for(options))
             self._send(model_sync.named_files(options))
             self._own_options[key] = model_sync.relocated(options, self._places)
-        self.call(ShardActor.load, self._own_options[key], target, experiment, gpu, timeout=_LOAD_SECONDS)
+        return self._own_options[key]
 
     def kill(self) -> None:
         ray.kill(self.handle)
@@ -144,59 +145,79 @@ class ActorHandle:
 
 
 class ModelActor(ActorHandle):
-    """Holds one GPU, and attacks the faces of many workers. It reserves no core: placement leaves it one."""
+    """Holds one GPU, and runs the networks for many workers. It reserves no core: placement leaves it one."""
 
-    def __init__(self, node: Node) -> None:
-        super().__init__(node, 1, None, num_cpus=0, num_gpus=1, max_concurrency=_CALLS_A_GPU_MERGES)
+    def __init__(self, node: Node, number: int) -> None:
+        self.name = f"{node.name} GPU {number}"
         self.fault: str | None = None  # why torch cannot use this GPU
-        self._loaded: Any = None
+        self.busy_seconds = 0.0  # with the shards that are done
+        self.first_used_at: float | None = None
+        super().__init__(node, 1, None, num_cpus=0, num_gpus=1, max_concurrency=_CALLS_A_GPU_MERGES)
 
-    def loaded(self, options: Options, target: bytes | None, experiment: Mapping[str, Any] | None) -> Any:
-        """The handle to send faces to. A pool's model actors serve one recipe."""
+    def _start(self) -> None:
+        super()._start()
+        self._is_checked = False
+        self._prepared: set[str] = set()
+
+    def ready(self, files: Iterable[WeightFile]) -> Any:
+        """The handle to send work to."""
         with self._loading:
-            if (handle := self.handle) is not self._loaded:
-                self.fault = self.fault or self.call(_gpu_fault, timeout=_LOAD_SECONDS)
-                if self.fault:  # or it would do the work of the whole node on one core
-                    raise WorkerFailed("no_gpu", self.fault)
-                self._load(options, target, experiment, None)
-                self._loaded = handle
-            return handle
+            if not self._is_checked:
+                self.fault, self._is_checked = self.fault or self.call(_gpu_fault, timeout=_LOAD_SECONDS), True
+            if self.fault:  # or it would do the work of the whole node on one core
+                raise WorkerFailed("no_gpu", self.fault)
+            self.provide(files)
+            self.first_used_at = self.first_used_at or time.monotonic()
+            return self.handle
+
+    def prepare(self, options: Options, experiment: Mapping[str, Any] | None) -> None:
+        with self._loading:
+            if (key := f"{options.model_dump_json()} {experiment}") not in self._prepared:
+                self.call(ShardActor.prepare_gpu, self._localised(options), experiment, timeout=_LOAD_SECONDS)
+                self._prepared.add(key)
+
+    @property
+    def busy_share(self) -> float:
+        return min(1, self.busy_seconds / (time.monotonic() - self.first_used_at)) if self.first_used_at else 0
 
 
 class Worker(ActorHandle):
-    def __init__(self, node: Node, threads: int, gpus: int, most_photos: int = MOST_PHOTOS) -> None:
-        super().__init__(node, threads, None if gpus else "cpu", num_cpus=threads, num_gpus=gpus)
+    def __init__(self, node: Node, threads: int, most_photos: int = MOST_PHOTOS) -> None:
+        super().__init__(node, threads, "cpu", num_cpus=threads)
         self.most_photos = most_photos  # in a shard
         self.seconds_a_photo: float | None = None
         self.model: ModelActor | None = None  # for the shard in hand
         self.model_handle: Any = None  # as it was then, since a restart makes another
-        self._has_gpu = bool(gpus)
         self._seen: set[str] = set()
         self._gpu_checked: Any = None  # the handle, since a restart makes another
 
-    @property
-    def photos_a_call(self) -> int:
-        """Few enough that a hang is noticed soon and has few suspects, and enough to fill a batch."""
-        return _PHOTOS_A_CALL_WITH_GPU if self._has_gpu or self.model else FULL_PHOTOS
+    def attach(self, files: Sequence[WeightFile]) -> None:
+        """Provides the files, and points the worker at its GPU for the shard in hand."""
+        with _failing_as(GpuFailed, "no_gpu"):
+            gpu = self.model and self.model.ready(files)
+        with _failing_as(LoadFailed):
+            self.call(ShardActor.attach, gpu, timeout=_LOAD_SECONDS)
+        self.provide(files)
 
     def load(self, options: Options, target: bytes | None, experiment: Mapping[str, Any] | None = None) -> None:
-        try:
-            gpu = self.model and self.model.loaded(options, target, experiment)
-        except (WorkerFailed, OSError) as error:
-            raise GpuFailed("no_gpu", str(error)) from error
-        try:
-            self._load(options, target, experiment, gpu)
-        except (WorkerFailed, OSError) as error:
-            raise LoadFailed(getattr(error, "cause", "error"), str(error)) from error
+        if self.model:
+            with _failing_as(GpuFailed, "no_gpu"):
+                self.model.prepare(options, experiment)
+        with _failing_as(LoadFailed):
+            self.call(ShardActor.load, self._localised(options), target, experiment, timeout=_LOAD_SECONDS)
+
+    def note_gpu_time(self) -> None:
+        """Its shard is done, and stays so if the worker dies now."""
+        if self.model:
+            with suppress(WorkerFailed):
+                self.model.busy_seconds += self.call(ShardActor.gpu_seconds, timeout=_LOAD_SECONDS)
 
     def gpu_fault(self) -> str | None:
         """Why it works on the CPU though its node has a GPU. Each of its processes tells once."""
-        if self._gpu_checked is self.handle or (self.node.gpus and not self._has_gpu):  # a model actor checks its own
+        if self._gpu_checked is self.handle or self.node.gpus:  # a model actor checks its own
             return None
-        try:
-            fault = self.call(_gpu_fault if self._has_gpu else _uncounted_gpu, timeout=_LOAD_SECONDS)
-        except WorkerFailed as error:
-            raise LoadFailed(error.cause, str(error)) from error
+        with _failing_as(LoadFailed):
+            fault = self.call(_uncounted_gpu, timeout=_LOAD_SECONDS)
         self._gpu_checked = self.handle
         return fault
 
@@ -216,6 +237,15 @@ class Worker(ActorHandle):
                 return
             if _stat(None, storage, name) == here:  # and it did not just change
                 raise Unseen("unseen", f"It cannot see {storage.uri}, or has other files there.")
+
+
+@contextmanager
+def _failing_as(kind: type[WorkerFailed], cause: str | None = None) -> Iterator[None]:
+    try:
+        yield
+    except (WorkerFailed, OSError) as error:
+        failure = GpuFailed if isinstance(error, GpuFailed) else kind
+        raise failure(cause or getattr(error, "cause", "error"), str(error)) from error
 
 
 def _gpu_fault(_: object) -> str | None:

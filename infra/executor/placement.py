@@ -11,15 +11,16 @@ import ray
 
 from agefm.infra.executor.capacity import capacity, photos_in_memory
 from agefm.infra.executor.handles import ActorHandle, ModelActor, Node, Worker
+from agefm.infra.executor.shards import SMALLEST_SHARD
 
 _PLACING_SECONDS = 120  # after which a node counts as taken by another job
 
 
 class Placement:
-    """With `split`, each GPU gets a model actor and the workers stay on CPUs. Without, each GPU gets a worker."""
+    """Each GPU gets a model actor, and the other cores get workers. With `own_gpus`, none uses another node's GPU."""
 
-    def __init__(self, photos: int, most_workers: int | None, split: bool, extra_bytes: int) -> None:
-        self._photos, self._split, self._extra_bytes = photos, split, extra_bytes
+    def __init__(self, photos: int, most_workers: int | None, own_gpus: bool, extra_bytes: int) -> None:
+        self._photos, self._own_gpus, self._extra_bytes = photos, own_gpus, extra_bytes
         self.workers: list[Worker] = []
         self.models: list[ModelActor] = []
         self.notes: list[str] = []  # for the user
@@ -27,9 +28,9 @@ class Placement:
         self._noting = threading.Lock()
         self._staffed: set[str] = set()
         self._with_gpus: set[str] = set()
-        tables = [self._for_workers(node["Resources"]) for node in _live_nodes()]
+        tables = [_for_workers(node["Resources"]) for node in _live_nodes()]
         self.size = capacity(tables, photos, most_workers, extra_bytes)
-        useful = max(1, math.ceil(photos / self.size.smallest_shard))
+        useful = max(1, math.ceil(photos / SMALLEST_SHARD))
         self.most = min(useful, most_workers or useful)
         self.review()
 
@@ -37,12 +38,10 @@ class Placement:
         nodes = {_node(node): node["Resources"] for node in _live_nodes()}
         for lost in {actor.node for actor in self.actors} - nodes.keys():
             self.dismiss((actor for actor in self.actors if actor.node == lost), f"The node {lost.name} was lost.")
-        has_gpus = any(table.get("GPU", 0) >= 1 for table in nodes.values())
         for node, table in sorted(nodes.items(), key=lambda item: (-item[1].get("GPU", 0), -item[1].get("CPU", 0))):
-            if self._split:
-                self._hold_gpus(node)
-            if table.get("GPU" if has_gpus and not self._split else "CPU", 0) >= 1:
-                self._staff(node, self._for_workers(table))
+            self._hold_gpus(node)
+            if table.get("CPU", 0) >= 1:
+                self._staff(node, _for_workers(table))
 
     @property
     def actors(self) -> list[ActorHandle]:
@@ -69,7 +68,9 @@ class Placement:
     def model_for(self, worker: Worker, busy: Iterable[Worker]) -> ModelActor | None:
         """The GPU with the fewest shards. Another node's must have under half as many, since faces would travel."""
         shards = Counter(other.model for other in busy)
-        placed = (model for model in self.models if model.is_placed())
+        placed = (
+            model for model in self.models if model.is_placed() and (model.node == worker.node or not self._own_gpus)
+        )
         return min(
             placed, key=lambda model: (shards[model] + 1) * (1 if model.node == worker.node else 2.1), default=None
         )
@@ -77,23 +78,22 @@ class Placement:
     def is_waiting_for_gpus(self) -> bool:
         return any(map(_is_coming, self.models)) and not any(model.is_placed() for model in self.models)
 
-    def _for_workers(self, table: Mapping[str, float]) -> Mapping[str, float]:
-        if not (self._split and (gpus := table.get("GPU", 0))):
-            return table
-        cores = table.get("CPU", 0)
-        return {**table, "GPU": 0, "CPU": max(min(cores, 1), cores - gpus)}
-
     def _staff(self, node: Node, table: Mapping[str, float]) -> None:
         if node.id not in self._staffed and (room := self.most - sum(map(_is_coming, self.workers))) > 0:
             self._staffed.add(node.id)
             size = capacity([table], self._photos, room, self._extra_bytes)
             most_photos = photos_in_memory(table.get("memory", 0) / size.workers - self._extra_bytes)
-            self.workers += [Worker(node, size.threads, size.gpus, most_photos) for _ in range(size.workers)]
+            self.workers += [Worker(node, size.threads, most_photos) for _ in range(size.workers)]
 
     def _hold_gpus(self, node: Node) -> None:
         if node.id not in self._with_gpus and (room := self.most - sum(map(_is_coming, self.models))) > 0:
             self._with_gpus.add(node.id)
-            self.models += [ModelActor(node) for _ in range(min(room, node.gpus))]
+            self.models += [ModelActor(node, number) for number in range(min(room, node.gpus))]
+
+
+def _for_workers(table: Mapping[str, float]) -> Mapping[str, float]:
+    cores = table.get("CPU", 0)
+    return {**table, "CPU": max(min(cores, 1), cores - table.get("GPU", 0))}
 
 
 def _is_coming(actor: ActorHandle) -> bool:

@@ -36,19 +36,19 @@ class _Assignment(NamedTuple):
 class Pool:
     """Sized for `photos`. Leaving the `with` block ends the actors and waits for the work in flight to unwind.
 
-    With `split`, workers stay on CPUs and hand their faces to a model actor on each GPU. That suits work that
-    protects with one recipe. `extra_bytes` is what a worker needs beyond the usual.
+    Workers stay on CPUs, and hand their network work to a model actor on each GPU: with `own_gpus`, only to one of
+    their own node. `extra_bytes` is what a worker needs beyond the usual.
     """
 
     def __init__(
         self,
         photos: int,
         most_workers: int | None = None,
-        split: bool = False,
+        own_gpus: bool = False,
         deadline: datetime | None = None,
         extra_bytes: int = 0,
     ) -> None:
-        self.placement = Placement(photos, most_workers, split, extra_bytes)
+        self.placement = Placement(photos, most_workers, own_gpus, extra_bytes)
         self.size = self.placement.size
         self.ends_at = deadline.timestamp() if deadline else math.inf
         self._threads = ThreadPoolExecutor(self.placement.most)  # which start only as they are needed
@@ -119,10 +119,7 @@ class Pool:
             if shards and len(busy) < self.placement.most and worker.is_placed():
                 shard = shards.take(self._most_photos(worker), len(self.placement.workers))
                 # A last try shares nothing with other photos, so that only the one at fault can fail.
-                # Refused photos have options of their own, and a model actor serves one set.
-                worker.model = (
-                    None if shard.is_last_try or shard.entries[0].is_refused else self.placement.model_for(worker, busy)
-                )
+                worker.model = None if shard.is_last_try else self.placement.model_for(worker, busy)
                 worker.model_handle = worker.model and worker.model.handle
                 busy.append(worker)
                 yield worker, shard

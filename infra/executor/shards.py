@@ -6,8 +6,8 @@ from collections.abc import Iterable, Sequence
 
 from agefm.schemas.outcome import Entry
 
-USUAL_PHOTOS = 16
-FULL_PHOTOS = 32  # enough that the few faces which need another attempt still make a batch
+SMALLEST_SHARD, USUAL_PHOTOS = 2, 16
+FULL_PHOTOS = 64  # enough that the few faces which need another attempt still make a batch
 MOST_PHOTOS = 1024
 MOST_BYTES = 1 << 30
 _SHARDS_IN_A_BIG_RUN = 400
@@ -27,12 +27,12 @@ def photos_per_shard(total: int) -> int:
 
 
 class Shards:
-    """A queue that is true while it has shards. `smallest` is the least that is worth a batch."""
+    """A queue that is true while it has shards."""
 
-    def __init__(self, entries: Iterable[Entry], total: int, workers: int = 1, smallest: int = 2) -> None:
+    def __init__(self, entries: Iterable[Entry], total: int, workers: int = 1) -> None:
         self._entries = iter(entries)
         self._next = next(self._entries, None)
-        self._left, self._workers, self._smallest = total, workers, smallest
+        self._left, self._workers = total, workers
         self._largest = photos_per_shard(total)
         self._made = 0
         self._retries: deque[Shard] = deque()
@@ -47,7 +47,7 @@ class Shards:
         self._workers = workers or self._workers
         # Each shard is a part of a worker's fair share of the rest, so that all workers end together.
         share = self._left if self._workers == 1 else math.ceil(self._left / (2 * self._workers - 1))
-        size = min(most, self._largest, max(self._smallest, share))
+        size = min(most, self._largest, max(SMALLEST_SHARD, share))
         entries: list[Entry] = []
         room = MOST_BYTES
         while self._next and len(entries) < size and (self._next.size <= room or not entries):

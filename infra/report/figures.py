@@ -41,10 +41,15 @@ class RecogniserFigures:
     target_after: Spread = field(default_factory=Spread)
     matched: Counter[str] = field(default_factory=Counter)  # by the name of each spread
 
+    @property
+    def common_thresholds(self) -> list[float]:
+        """Without those that single faces got from their look-alikes."""
+        return [value for value, count in self.thresholds.most_common(5) if count >= self.thresholds.total() / 20]
+
     def add(self, scores: Rows, mask: Mask) -> None:
         thresholds = scores["threshold"][mask]
         self.thresholds.update(
-            dict(zip(*np.unique(thresholds[np.isfinite(thresholds)], return_counts=True), strict=True))
+            dict(zip(*np.unique(thresholds[np.isfinite(thresholds)].round(3), return_counts=True), strict=True))
         )
         columns = {"original": "original", "target_before": "clean_target", "target_after": "target"}
         for name, column in columns.items():

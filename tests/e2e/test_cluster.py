@@ -92,7 +92,9 @@ def test_each_node_feeds_its_gpu_while_a_model_actor_dies_a_node_joins_and_one_i
     assert len({process for _, _, process, *_ in roles}) == 4
     for node in "ab":
         assert [file.read_bytes() for file in (tmp_path / node).glob("shipped/*/mine.npz")] == [SHIPPED.read_bytes()]
-    assert json.loads(next(tmp_path.glob("out/runs/*/summary.json")).read_text())["gpus"] == 1
+    summary = json.loads(next(tmp_path.glob("out/runs/*/summary.json")).read_text())
+    assert summary["gpus"] == 1
+    assert summary["gpus_busy"] and all(0 < share < 1 for share in summary["gpus_busy"].values())
 
 
 MEASURE = """
@@ -118,7 +120,7 @@ def test_a_gpu_that_torch_cannot_use_is_reported_and_gets_no_faces(tmp_path, ser
     assert consistent(tmp_path / "out")["a.jpg"]["status"] == "protected"
     summary = json.loads(next(tmp_path.glob("out/runs/*/summary.json")).read_text())
     assert (summary["gpus"], ["cannot use the GPU" in note for note in summary["notes"]]) == (0, [True])
-    for (code, output), words in ((protected, "was left out. torch"), (measured, "works on its CPUs. torch")):
+    for (code, output), words in ((protected, "was left out. torch"), (measured, "was left out. torch")):
         assert (code, words in output) == (0, True), output
 
 

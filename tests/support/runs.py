@@ -81,9 +81,10 @@ def followed(name, data, options, instructions):
 class InProcess:
     """A pool, its one worker and that worker's protector."""
 
-    size, photos_a_call = Capacity(2, 1, 0), 32
-    placement = SimpleNamespace(notes=[], placed=lambda: (1, 0))
-    must_see = gpu_fault = provide = parse = mask = invert = attack = lambda *_: None
+    size = Capacity(2, 1)
+    node = model = None
+    placement = SimpleNamespace(notes=[], models=[], placed=lambda: (1, 0))
+    must_see = gpu_fault = attach = note_gpu_time = parse = mask = invert = attack = lambda *_: None
 
     def __init__(self, before_shard):
         self.actor, self.opened, self.before_shard = ShardActor(threads=1), [], before_shard

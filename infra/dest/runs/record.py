@@ -2,6 +2,7 @@
 
 import json
 import secrets
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
@@ -72,6 +73,7 @@ class RunRecord:
     def add_shard(self, shard: str, photos: int, faces: int, seconds: Mapping[str, float]) -> None:
         shared = {"shard": shard, "photos": photos, "faces": faces, "finished_at": datetime.now(UTC)}
         self._history += [shared | {"stage": stage, "seconds": spent} for stage, spent in seconds.items()]
+        self.summary.stage_seconds = dict(Counter(self.summary.stage_seconds) + Counter(seconds))
         if len(self._history) >= _HISTORY_ROWS:
             self._older_history.append(pa.Table.from_pylist(self._history, HISTORY))
             self._history = []

@@ -26,15 +26,15 @@ def rescore(shard: ShardHandle, request: NightlyRequest, sample: ArchiveSample) 
         sample.photos[photo.row["path"]] = photo
 
 
-def score_rows(sample: ArchiveSample, thresholds: dict[str, float]) -> Iterator[Row]:
+def score_rows(sample: ArchiveSample) -> Iterator[Row]:
     for path, photo in sample.photos.items():
         shared = {"path": path, "output_sha256": photo.row.get("output_sha256"), "gap": photo.gap}
         if photo.gap:
             yield shared
         for face, similarities in photo.similarities.items():
-            for name, similarity in similarities.items():
-                figures = {"threshold": thresholds[name], "original_similarity": similarity}
-                matches = similarity > thresholds[name]
+            for name, (similarity, threshold) in similarities.items():
+                figures = {"threshold": threshold, "original_similarity": similarity}
+                matches = similarity > threshold
                 yield shared | {"face": face, "recogniser": name, "matches_original": matches} | figures
 
 

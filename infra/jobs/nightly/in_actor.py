@@ -9,7 +9,6 @@ from agefm.infra.storage.base import Storage
 from agefm_core.errors import PhotoError
 from agefm_core.models.packs import pack_for
 from agefm_core.options import Options
-from agefm_core.pipeline.request import load_finder
 
 
 def rescore(
@@ -27,11 +26,10 @@ def rescore(
         except PhotoError as error:
             photo.gap = error.cause
             continue
-        unseen = {name: pack.recognisers[name] for name in photo.unseen}
-        pairs = crop_pairs(load_finder(pack), original, published, photo.boxes, unseen)
+        pairs = crop_pairs(pack, original, published, photo.boxes, photo.unseen)
         photo.gap = None if pairs else "no_clear_face"
         faces += [(photo, number, pair) for number, pair in pairs.items()]
-    found = likenesses([pair for *_, pair in faces], pack.recognisers)
+    found = likenesses([pair for *_, pair in faces], pack)
     for (photo, number, _), likeness in zip(faces, found, strict=True):
         photo.similarities[number] = likeness
     return photos

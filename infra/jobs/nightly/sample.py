@@ -13,6 +13,8 @@ from agefm.infra.dest import layout
 from agefm.infra.dest.manifest import Manifest
 from agefm.infra.storage.base import Storage
 from agefm.schemas.manifest import BOX
+from agefm_core.models.catalogue import STEP_RULE
+from agefm_core.models.packs import INFLUENCED_THE_RULE
 from agefm_core.results import Row
 
 _PHOTO = ("path", "output_path", "source_sha256", "output_sha256", "source_bytes", "width", "height", "run_id")
@@ -26,7 +28,8 @@ class Sampled:
     unseen: list[str] = field(default_factory=list)  # the recognisers that had no part in it
     recorded: dict[str, bool] = field(default_factory=dict)  # whether each held-out one matched it when it was made
     gap: str | None = None
-    similarities: dict[int, dict[str, float]] = field(default_factory=dict)  # by face and recogniser
+    # By face and recogniser, each with its threshold.
+    similarities: dict[int, dict[str, tuple[float, float]]] = field(default_factory=dict)
 
 
 class ArchiveSample:
@@ -79,16 +82,18 @@ class ArchiveSample:
             yield photo
 
     def _unseen(self, scores: Sequence[Row], run_id: str) -> list[str]:
-        """A model that the photo's run had under another name is not new to it."""
+        """A model that the photo's run had under another name is not new to it, nor is a teacher of its step rule."""
         roles = {score["recogniser"]: score["role"] for score in scores}
+        models = self._models_of(run_id)
+        teachers = INFLUENCED_THE_RULE if STEP_RULE.name in models else ()
         return [
             name
             for name, digest in self._digests.items()
-            if (roles[name] == "held_out" if name in roles else digest not in self._models_of(run_id))
+            if (roles[name] == "held_out" if name in roles else digest not in models.values() and name not in teachers)
         ]
 
-    def _read_models(self, run_id: str) -> set[str]:
-        return set(self._dest.read_json(layout.run_file(run_id, layout.MODELS)).get("sha256", {}).values())
+    def _read_models(self, run_id: str) -> dict[str, str]:
+        return self._dest.read_json(layout.run_file(run_id, layout.MODELS)).get("sha256", {})
 
     def _rows(self, table: str, part: str, paths: list[str], columns: Sequence[str]) -> dict[str, list[Row]]:
         by_path: dict[str, list[Row]] = defaultdict(list)

@@ -18,7 +18,7 @@ from agefm_core.results import Row
 def close_night(
     request: NightlyRequest, sample: ArchiveSample, night: str, started_at: datetime, labelled_error: str | None
 ) -> Night:
-    history, scores = NightlyHistory(request.dest), list(score_rows(sample, request.thresholds))
+    history, scores = NightlyHistory(request.dest), list(score_rows(sample))
     gaps = Counter(photo.gap for photo in sample.photos.values())
     scopes = {"archive": (list(archive_counts(scores)), _obstacle(sample, gaps, request))}
     if request.settings.dataset:

@@ -44,7 +44,7 @@ def for_each_shard(
 ) -> None:
     plan, summary, rate = committer.plan, record.summary, Rate()
     total, shared = plan.to_open, (committer.storage, record.settings_file)
-    with Executor(total, settings, shared, (), shown, split=True, deadline=summary.deadline) as executor:
+    with Executor(total, settings, shared, (), shown, deadline=summary.deadline) as executor:
         if left := total:
             summary.notes = executor.pool.placement.notes
         for shard, result in executor.map("Protecting", plan.entries(), total, protect_shard):
@@ -55,6 +55,7 @@ def for_each_shard(
                 record.add_shard(shard.name, len(shard.entries), result.faces, result.seconds)
             summary.photos_a_second = rate.add(len(shard.entries))
             summary.workers, summary.gpus = executor.pool.placement.placed()
+            summary.gpus_busy |= {model.name: model.busy_share for model in executor.pool.placement.models}
             left -= len(shard.entries)
             report_share(1 - left / total)
     record.ran_out_of_time = left > 0

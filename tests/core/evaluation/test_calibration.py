@@ -64,7 +64,7 @@ def test_the_command_prints_settings_near_the_shipped_thresholds(model_dir, data
     config.write_text(config.read_text() + CliRunner().invoke(app, call, catch_exceptions=False).stdout)
     options = Settings.load(config).options
     found = options.thresholds
-    assert len(found) == 6
+    assert len(found) == 4
     assert found == pytest.approx({name: RECOGNISERS[name].threshold() for name in found}, abs=0.06)
     # The same network, from its other file.
     assert pack_for(options).recognisers["mine"].threshold() == pytest.approx(found["mobilefacenet"], abs=0.01)

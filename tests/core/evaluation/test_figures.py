@@ -9,7 +9,7 @@ from agefm_core.evaluation.scoring import SAVED, TWICE, Gallery, Reading
 from agefm_core.evaluation.tables import Tables
 from agefm_core.options import Options
 
-ROLES = {"facenet": "surrogate", "edgeface-xxs": "held_out"}
+ROLES = {"mobilefacenet": "surrogate", "edgeface-xxs": "held_out"}
 THRESHOLD = np.cos(np.radians(25))
 
 
@@ -69,7 +69,7 @@ def figure(measure, recogniser="edgeface-xxs", scope="all", group=None, view=SAV
         ({"measure": "owner_match", "scope": "released"}, 1 / 2, 2, 1),
         ({"measure": "owner_match", "group": "x"}, 0.5 / 2, 2, 0),
         ({"measure": "owner_match", "view": "blur"}, None, 0, 4),
-        ({"measure": "asr", "recogniser": "facenet"}, 1, 3, 1),
+        ({"measure": "asr", "recogniser": "mobilefacenet"}, 1, 3, 1),
         ({"measure": "released", "recogniser": None}, 3 / 5, 5, 0),
         ({"measure": "psnr", "recogniser": None}, 27.5, 4, None),
         ({"measure": "psnr", "recogniser": None, "scope": "released"}, 30, 3, None),
@@ -110,5 +110,5 @@ def test_a_surrogate_is_in_no_black_box_table():
     *black_box, white_box = (table.markdown(False) for table in Tables({clean: [], run: list(figures(FACES))}))
     assert "| age-plus balanced | 33.3 (6-79) |" in black_box[0]
     assert "[4 lost]" in "".join(black_box)
-    assert not any("facenet" in table or "sface" in table for table in black_box)
+    assert not any("mobilefacenet" in table or "edgeface-xs " in table for table in black_box)
     assert white_box.startswith("**Not black-box") and "100.0 / 0.0" in white_box

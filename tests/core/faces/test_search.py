@@ -152,7 +152,7 @@ def test_a_cat_and_a_cup_have_no_face(finder, name):
 
 
 def test_opencv_prints_nothing(model_dir, capfd):
-    detector_pair.load(*map(locate, PACKS["standard"].detector_files)).find(HEAD)
+    detector_pair.load(*PACKS["standard"].detector_files).find(HEAD)
     assert capfd.readouterr() == ("", "")
 
 

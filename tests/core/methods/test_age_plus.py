@@ -1,3 +1,4 @@
+import csv
 from dataclasses import replace
 
 import cv2
@@ -7,6 +8,8 @@ import torch
 from skimage.metrics import structural_similarity
 
 from agefm_core.evaluation.treatments import as_jpeg
+from agefm_core.faces.geometry import square_to_pixels
+from agefm_core.faces.paste import patches
 from agefm_core.faces.skin import skin_weights
 from agefm_core.methods.age_plus import RULE_ALLOWANCE
 from agefm_core.methods.face_batch import FaceBatch
@@ -16,11 +19,14 @@ from agefm_core.models.decoys import decoy_photos
 from agefm_core.models.packs import PACKS
 from agefm_core.options import Options
 from agefm_core.photos.decode import decode
-from agefm_core.pipeline.attack import method_for
+from agefm_core.pipeline import align
 from agefm_core.pipeline.experiment import Experiment
+from agefm_core.pipeline.look_alikes import decoy_embeddings, decoy_portraits
+from agefm_core.pipeline.method_choice import method_for
 from agefm_core.pipeline.protector import Protector
-from agefm_core.pipeline.targets import NEAREST_DECOYS
+from agefm_core.pipeline.targets import DRAWN_FROM
 from agefm_core.samples import sample_path
+from benchmarks.decoy_faces import kind_of
 
 ASTRONAUT = sample_path("astronaut").read_bytes()
 
@@ -69,9 +75,12 @@ def batch_of(face):
 
 def test_the_rule_spends_its_allowance_and_lights_the_skin_alone(protector):
     face, method = prepared(protector, ASTRONAUT), protector.method
-    batch = batch_of(face)
-    image = run_descent(method, method.attempts[0].descent, batch, protector.ensemble.surrogates, seed=0)
-    assert look_of(batch.image, image)[0].item() == pytest.approx(RULE_ALLOWANCE * batch.tolerance.item(), rel=0.1)
+    run_descent([face], [method.attempts[0].descent], protector.ensemble.surrogates, seed=0)
+    ((_, _, change),) = patches(face.canvas, square_to_pixels(128), face.edit)
+    before, after = (
+        torch.from_numpy(one / 255).permute(2, 0, 1)[None].float() for one in (face.canvas, face.canvas + change)
+    )
+    assert look_of(before, after)[0].item() == pytest.approx(RULE_ALLOWANCE, rel=0.25)
     beside = (face.skin == 0) & (face.region > 0)
     assert beside.sum() > 200
     assert np.abs(face.edit.change[beside]).mean() < 0.01 < 2 < np.abs(face.edit.change[face.skin == 1]).mean()
@@ -94,7 +103,7 @@ def test_a_soft_face_gets_a_soft_change(protector):
 
 def test_the_rule_is_not_used_where_one_of_its_teachers_is_held_out():
     assert method_for(Options()).attempts[0].descent
-    assert method_for(Options(recognisers={"facenet": "off"})).attempts[0].descent
+    assert method_for(Options(recognisers={"facenet": "surrogate"})).attempts[0].descent
     assert not method_for(Options(recognisers={"facenet": "held_out"})).attempts[0].descent
     assert not method_for(Options(), Experiment(held_out="edgeface-xs")).attempts[0].descent
 
@@ -115,17 +124,44 @@ def test_an_attribute_adds_to_the_rules_change(model_dir):
     assert changes[1] > 1.2 * changes[0]
 
 
-def test_a_child_gets_a_child_as_its_decoy_and_a_looser_limit_below_the_threshold(protector):
+def test_a_child_gets_a_child_as_its_decoy_and_the_limits_of_its_kind(protector):
     pixels = dict(decoy_photos(PACKS["standard"].decoy_sheets))["sfhq-age-r1c2"]
     child, adult = prepared(protector, as_jpeg(pixels, 95)), prepared(protector, ASTRONAUT)
-    chosen = set()
-    for child.seed in range(NEAREST_DECOYS):
-        chosen.add(protector.aligner._targets.choose(child).name)
-    assert len(chosen) == NEAREST_DECOYS and "sfhq-age-r1c2" not in chosen
-    assert sum(name.startswith("sfhq-age") and name.rsplit("-r")[-1][0] in "123" for name in chosen) >= 9
+    seeded = [replace(child, seed=seed) for seed in range(DRAWN_FROM)]
+    protector.aligner._targets.assign(seeded)
+    chosen = {face.target.name for face in seeded}
+    assert len(chosen) == DRAWN_FROM and "sfhq-age-r1c2" not in chosen
+    assert all(name.startswith("sfhq-age") and name.rsplit("-r")[-1][0] in "123" for name in chosen)
     for member in (one for one in protector.ensemble.members if one.limit is not None):
-        name = member.recogniser.name
-        assert member.limit <= adult.limits[name] < child.limits[name] < member.threshold
+        own, usual = (face.limits[member.recogniser.name] for face in (child, adult))
+        assert usual == pytest.approx((member.threshold, member.limit, member.threshold - 0.01))
+        assert usual.first < own.first < own.second < own.threshold
+    fixed = prepared(Protector(Options(thresholds={"mobilefacenet": 0.2})), as_jpeg(pixels, 95))
+    assert fixed.limits["mobilefacenet"].threshold == 0.2
+
+
+def test_adults_get_decoys_of_their_own_sex(protector, data_dir):
+    with (data_dir / "london/london_info.csv").open() as table:
+        people = list(csv.DictReader(table))[1::9]
+    files = ((data_dir / f"london/people/{one['face_id']}/neutral.jpg").read_bytes() for one in people)
+    kinds = [kind_of(prepared(protector, file).target.name).lower() for file in files]
+    assert sum(kind == one["face_gender"][0] for kind, one in zip(kinds, people, strict=True)) >= len(people) - 1
+
+
+def test_the_shipped_embeddings_are_the_decoys_own(protector):
+    sheets = PACKS["standard"].decoy_sheets
+    portraits = list(decoy_portraits(sheets).values())[::60]
+    for one in protector.ensemble.recognisers:
+        computed = one.embed([one.crop(*portrait) for portrait in portraits])
+        assert one.similarity(computed, decoy_embeddings(sheets, one, "aligned")[::60]).min() > 0.97
+
+
+def test_a_small_face_is_changed_within_what_its_photo_can_hold(protector):
+    small = cv2.resize(decode(ASTRONAUT).rgb, None, fx=0.3, fy=0.3, interpolation=cv2.INTER_AREA)
+    (result,) = protector.protect([("small.jpg", as_jpeg(small, 90))])
+    (face,) = result.faces
+    assert face.box[2] - face.box[0] < 32
+    assert (face.status, face.attempts <= 2) == ("protected", True)
 
 
 def test_a_copy_that_lost_its_mark_is_held_back_or_covered(protector):
@@ -137,3 +173,17 @@ def test_a_copy_that_lost_its_mark_is_held_back_or_covered(protector):
     assert second.faces[0].attempts == 1
     (covered,) = Protector(Options(on_weak="cover")).protect([("b.jpg", shared)])
     assert [face.status for face in covered.faces] == ["covered"]
+
+
+def test_a_copy_that_the_guard_only_doubts_is_not_led_back_to_its_owner(protector, data_dir, monkeypatch):
+    files = [(file.parent.name, file.read_bytes()) for file in sorted(data_dir.glob("lfw/tune/*/*.jpg"))[:24:3]]
+    central = Protector(Options(on_weak="keep"), experiment=Experiment(central_face_only=True))
+    owners = torch.stack([face.original["edgeface-xxs"] for face in central.align(files).faces])
+    copies = [("copy.jpg", as_jpeg(decode(result.data).rgb, 90)) for result in central.protect(files)]
+
+    def likeness(score):
+        monkeypatch.setattr(align, "guard_scores", lambda _, crops, __: np.full(len(crops), score))
+        again = [("again.jpg", as_jpeg(decode(result.data).rgb, 95)) for result in central.protect(copies)]
+        return (torch.stack([face.original["edgeface-xxs"] for face in central.align(again).faces]) * owners).sum(1)
+
+    assert likeness(-1).mean() < likeness(-9).mean() - 0.05

@@ -73,7 +73,7 @@ def test_no_method_passes_a_face_that_is_only_just_under_the_thresholds(name, mo
     members = [
         member for member in Protector(Options(method=name), HOPPER).ensemble.members if member.role == "surrogate"
     ]
-    assert [member.threshold - member.limit for member in members] == pytest.approx([0.2] * 4)
+    assert [member.threshold - member.limit for member in members] == pytest.approx([0.2] * 2)
 
 
 def test_equation_1_is_one_minus_the_cosine_with_the_target(model_dir):
@@ -130,12 +130,12 @@ def test_equation_9_ramps_the_attribute_and_holds_the_latent_budget(monkeypatch,
 
     def watch(protector):
         attackers.append(protector.attacker)
-        decode_latent = protector.attacker.generator.decode
+        decode_latent = protector.attacker.plain.generator.decode
         spy = lambda code, _: codes.append(code.detach()[0]) or decode_latent(code)  # noqa: E731
-        monkeypatch.setattr(protector.attacker.generator, "decode", spy)
+        monkeypatch.setattr(protector.attacker.plain.generator, "decode", spy)
 
     face, _, _ = run(monkeypatch, "age", [6], watch=watch, attributes={"smile": 1.0})
-    attribute = attackers[0].attribute
+    attribute = attackers[0].plain.attribute
     *_, final = walk = codes[-7:]
     for k, code in enumerate(walk):
         offset = code - face.latent - k / 6 * attribute

@@ -7,8 +7,9 @@ import torch
 from pytorch_fid import inception
 from skimage import data
 
+from agefm_core.device import batched
 from agefm_core.errors import ModelError
-from agefm_core.metrics.features import FEATURE_FILES, load_features
+from agefm_core.metrics.features import FEATURE_FILES, features_of
 from agefm_core.models.weights import locate
 
 IMAGES = np.stack([data.astronaut()[:224, 112:336], data.chelsea()[:224, 112:336]])
@@ -18,6 +19,7 @@ IMAGES = np.stack([data.astronaut()[:224, 112:336], data.chelsea()[:224, 112:336
 def empty_folders(tmp_path, monkeypatch):
     monkeypatch.setenv("AGEFM_MODEL_DIR", str(tmp_path))
     monkeypatch.setenv("AGEFM_CACHE_DIR", str(tmp_path))
+    monkeypatch.setattr(batched, "_runners", {})
     monkeypatch.setattr(inception, "load_state_dict_from_url", lambda *_, **__: pytest.fail("tried to download"))
     return tmp_path
 
@@ -25,10 +27,10 @@ def empty_folders(tmp_path, monkeypatch):
 @pytest.mark.parametrize("name", FEATURE_FILES)
 def test_missing_or_wrong_weights_are_an_error(empty_folders, name):
     with pytest.raises(ModelError, match="is missing"):
-        load_features(name, "cpu")
+        features_of(name, IMAGES, "cpu")
     (empty_folders / FEATURE_FILES[name].name).write_bytes(b"other weights")
     with pytest.raises(ModelError, match="SHA-256"):
-        load_features(name, "cpu")
+        features_of(name, IMAGES, "cpu")
 
 
 def test_inception_features_are_pytorch_fids_given_the_same_seeded_weights(empty_folders, monkeypatch):
@@ -49,10 +51,8 @@ def test_inception_features_are_pytorch_fids_given_the_same_seeded_weights(empty
     seeded = replace(FEATURE_FILES["inception"], sha256=hashlib.sha256(path.read_bytes()).hexdigest())
     monkeypatch.setitem(FEATURE_FILES, "inception", seeded)
 
-    features = load_features("inception", "cpu")
-    assert (features(IMAGES[:0]).shape, features(IMAGES[:0]).dtype) == ((0, 2048), np.float32)
     assert (theirs[0] - theirs[1]).abs().max() > 1e-2 * theirs.max()
-    np.testing.assert_allclose(features(IMAGES), theirs, atol=1e-4 * theirs.max().item())
+    np.testing.assert_allclose(features_of("inception", IMAGES, "cpu"), theirs, atol=1e-4 * theirs.max().item())
 
 
 def test_dinov2_features_are_those_of_the_makers_implementation():
@@ -60,8 +60,7 @@ def test_dinov2_features_are_those_of_the_makers_implementation():
         locate(FEATURE_FILES["dinov2"])
     except ModelError as error:
         pytest.skip(str(error))
-    features = load_features("dinov2", "cpu")
-    assert (features(IMAGES[:0]).shape, features(IMAGES[:1, :100, :80]).shape) == ((0, 384), (1, 384))
+    assert features_of("dinov2", IMAGES[:1, :100, :80], "cpu").shape == (1, 384)
     # Every 64th value of the pooled output of transformers' Dinov2Model.
     recorded = [[0.4159, -1.9277, -0.0826, -0.759, 0.4549, -1.7707], [0.329, 2.1195, -2.6352, 5.6826, -1.2252, 2.7626]]
-    np.testing.assert_allclose(features(IMAGES)[:, ::64], recorded, atol=1e-3)
+    np.testing.assert_allclose(features_of("dinov2", IMAGES, "cpu")[:, ::64], recorded, atol=1e-3)

@@ -40,7 +40,6 @@ def test_settings_mix_packs(tmp_path):
         "facenet": "checker",
         "mobilefacenet": "surrogate",
         "edgeface-xs": "surrogate",
-        "sface-int8": "surrogate",
         "edgeface-xxs": "held_out",
         "irse50": "surrogate",
         "sface": "held_out",

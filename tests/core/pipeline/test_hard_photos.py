@@ -1,11 +1,15 @@
 """Real photos that have tripped the search or the check. The expected places are model-labelled."""
 
+from dataclasses import replace
+
 import cv2
 import numpy as np
 import pytest
 
 from agefm_core.faces.geometry import crop, frame_of
 from agefm_core.models.packs import PACKS
+from agefm_core.models.recogniser import load_recogniser
+from agefm_core.models.specs import RECOGNISERS
 from agefm_core.options import Options
 from agefm_core.photos.decode import decode
 from agefm_core.pipeline.protector import Protector
@@ -65,6 +69,10 @@ def test_each_face_is_found_once_and_nothing_else(hard, name, count):
     assert len(find(hard(name))) == count
 
 
+def test_an_ear_in_a_portrait_is_no_face(data_dir, model_dir):
+    assert len(find(decode((data_dir / "london/people/069/neutral.jpg").read_bytes()).rgb)) == 1
+
+
 def test_a_profiles_landmarks_lie_on_its_features(hard):
     (man,) = at(find(hard("profile-grey.jpg")), (520, 90, 640, 250))
     expected = [(549, 157), (558, 156), (541, 196), (558, 207), (572, 215)]
@@ -74,6 +82,30 @@ def test_a_profiles_landmarks_lie_on_its_features(hard):
 def test_specks_do_not_cost_the_photo(hard):
     result = protect(hard("specks.jpg"))
     assert (result.status, {face.status for face in result.faces}) == ("protected", {"softened"})
+
+
+@pytest.mark.parametrize("name", ["square.jpg", "mask-withheld.jpg", "profiles-in-crowd.jpg"])
+def test_small_masked_and_turned_faces_do_not_cost_the_photo(hard, name):
+    assert protect(hard(name)).status == "protected"
+
+
+@pytest.mark.parametrize("name", ["large-face.jpg", "glasses.jpg", "old-scan.png", "hand.jpg"])
+def test_a_plain_portrait_gets_a_small_change_and_nothing_else_is_touched(hard, name):
+    result = protect(before := hard(name))
+    (face,) = result.faces
+    assert (face.status, face.attempts <= 2, face.ssim > 0.93) == ("protected", True, True)
+    rows, columns = np.nonzero((decode(result.data).rgb != before).any(2))
+    (left, top, right, bottom), reach = face.box, 0.5 * (face.box[3] - face.box[1])
+    assert left - reach < columns.min() < columns.max() < right + reach
+    assert top - reach < rows.min() < rows.max() < bottom + reach
+
+
+def test_a_profile_that_passes_does_not_match_when_it_is_aligned_rightly(hard):
+    before, judge = hard("profile-grey.jpg"), load_recogniser(RECOGNISERS["edgeface-xxs"], "cpu")
+    (man,) = at(find(before), (520, 90, 640, 250))
+    man = replace(man, landmarks=np.float32([(549, 157), (558, 156), (541, 196), (558, 207), (572, 215)]))
+    crops = [judge.crop(rgb, man) for rgb in (before, decode(protect(before).data).rgb)]
+    assert judge.similarity(*judge.embed(crops)) < 0.3  # a tenth of other people's profiles reach 0.23
 
 
 def test_a_face_out_of_focus_gets_no_sharp_lines(hard):

@@ -16,7 +16,6 @@ from agefm_core.models.packs import PACKS
 from agefm_core.photos.decode import decode
 from agefm_core.photos.encode import encode_copy
 from agefm_core.pipeline import save
-from agefm_core.pipeline.request import load_finder
 from tests.core.pipeline.test_protector import dlibs_own_descriptors, portrait, saved
 
 SETTINGS = {"pack": "builtin", "max_side": 240, "quality": 80, "format": "web"}
@@ -56,9 +55,9 @@ def test_whoever_reads_the_published_file_by_its_row_finds_the_face_that_was_che
     (dest := open_storage(tmp_path)).write("photos/a.jpg", result.data)
     row = {"output_path": "a.jpg", "output_sha256": hashlib.sha256(result.data).hexdigest()}
     published, pack = published_pixels(dest, row | {"width": result.width, "height": result.height}), PACKS["builtin"]
-    pairs = crop_pairs(load_finder(pack), decode(source).rgb, published, {0: result.faces[0].box}, pack.recognisers)
-    (likeness,) = likenesses([pairs[0]], pack.recognisers)
-    assert likeness["dlib"] == pytest.approx(result.faces[0].scores[0].original_similarity, abs=0.02)
+    pairs = crop_pairs(pack, decode(source).rgb, published, {0: result.faces[0].box}, pack.recognisers)
+    (likeness,) = likenesses([pairs[0]], pack)
+    assert likeness["dlib"][0] == pytest.approx(result.faces[0].scores[0].original_similarity, abs=0.02)
 
 
 def test_a_faceless_photo_is_reduced_too():

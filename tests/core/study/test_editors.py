@@ -13,7 +13,7 @@ from agefm_core.faces.geometry import crop
 from agefm_core.models.recogniser import to_tensor
 from agefm_core.networks.generators import attgan, stgan
 from agefm_core.options import Options
-from agefm_core.study.editors import ToggleEditor
+from agefm_core.study.editors import ToggleEditor, load_editor
 from agefm_core.study.edits import ORIGINAL, AttributeEdit, plan_edits
 from agefm_core.study.releases import ATTRIBUTES, Release, Training, open_release
 from tests.core.study.releases import TINY_STGAN, tiny_attgan
@@ -84,18 +84,18 @@ def test_a_toggle_clears_what_it_excludes(kind, toggled, changed):
 
 
 @pytest.mark.parametrize("shape", [(218, 178), (500, 400)])
-def test_the_networks_picture_takes_the_place_of_the_face(shape):
+def test_the_networks_picture_takes_the_place_of_the_face(shape, monkeypatch):
     photo = np.random.default_rng(0).integers(0, 256, (*shape, 3), np.uint8)
     points = np.array([[69.0, 111], [108, 111], [88, 136], [72, 152], [105, 152]]) * 2
     portrait = Portrait(photo, Detection(np.zeros(4), 1, points, points))
-    editor = ToggleEditor(open_release("stgan", str(TINY_STGAN)))
+    editor = load_editor(open_release("stgan", str(TINY_STGAN)))
     frame, edits = editor.frame(portrait), [AttributeEdit("stgan", "reconstruction"), AttributeEdit("stgan", "Male")]
     assert frame[:2, 2] == pytest.approx(np.array([87.5, 110.5]) * (1 if shape == (218, 178) else 2))
     drawn = editor.draw(crop(photo, frame, 128), edits, LABELS).permute(0, 2, 3, 1).numpy() * 255
     assert np.abs(drawn[0] - drawn[1]).mean() > 10
 
     picture = cv2.resize(data.astronaut(), (128, 128), interpolation=cv2.INTER_AREA)
-    editor.draw = lambda *_: to_tensor([picture], "cpu")
+    monkeypatch.setattr(editor, "draw", lambda *_: to_tensor([picture], "cpu"))
     (result,) = editor.edited(portrait, edits[:1], LABELS)
     seen = crop(result, frame, 128).astype(int)
     error, *shifted = (np.abs(np.roll(seen, by, (0, 1)) - picture)[16:-16, 16:-16].mean() for by in (0, 1, -1))

@@ -21,7 +21,7 @@ from agefm.schemas.settings import Settings
 from agefm.schemas.summary import Summary
 from agefm_core.results import DETAIL, FaceResult, PhotoResult, Score
 
-JUDGES = ("facenet", "mobilefacenet", "edgeface-xs", "sface-int8")
+JUDGES = ("mobilefacenet", "edgeface-xs")
 # Every original is red, every released copy green and every weak copy blue, so a picture tells where it is from.
 ORIGINAL, RELEASED, WEAK = (200, 0, 0), (0, 200, 0), (0, 0, 200)
 

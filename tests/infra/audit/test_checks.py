@@ -18,7 +18,7 @@ from agefm_core.errors import UsageError
 from tests.infra.audit.results import FIRST, ORIGINAL, SECOND, WEAK, Result, face, picture, protected
 
 A, WEAK_PHOTO, GROUP = {"path": "a.png"}, {"path": "weak.png"}, {"path": "trip/group.png"}
-SFACE, HELD_OUT = A | {"recogniser": "sface-int8"}, A | {"role": "held_out"}
+JUDGE, HELD_OUT = A | {"recogniser": "edgeface-xs"}, A | {"role": "held_out"}
 FIRST_PHOTOS = "manifest/photos/first.parquet"
 
 
@@ -84,24 +84,24 @@ DAMAGE = [
     ("one_row", "a.png: It has more than one row", lambda r: r.repeat("photos", A)),
     ("one_row", "also claims photos/b.png", lambda r: r.edit("photos", A, output_path="b.png")),
     ("agreement", "a.png, face 0: The face has no row in photos", lambda r: r.drop("photos", A)),
-    ("agreement", "a.png, face 0: The score of sface-int8 has no row", lambda r: r.drop("faces", A)),
+    ("agreement", "a.png, face 0: The score of edgeface-xs has no row", lambda r: r.drop("faces", A)),
     ("agreement", "a.png: face_count is 2", lambda r: r.edit("photos", A, face_count=2)),
     ("agreement", "face 7: The face's number", lambda r: r.edit("faces", GROUP | {"face": 2}, face=7)),
     ("agreement", "face 1: The face has two rows", lambda r: r.edit("faces", GROUP | {"face": 2}, face=1)),
-    ("agreement", "two scores of sface-int8", lambda r: r.repeat("scores", SFACE)),
+    ("agreement", "two scores of edgeface-xs", lambda r: r.repeat("scores", JUDGE)),
     ("agreement", "a.png: It is no_face, yet has a face", lambda r: r.edit("photos", A, status="no_face")),
     ("agreement", "a.png: It is weak, yet is in photos/", lambda r: r.edit("photos", A, status="weak")),
     ("agreement", "It is protected, yet is in weak/", lambda r: r.edit("photos", A, weak_path="weak.png")),
     ("agreement", "a hash or the copy's size", lambda r: r.edit("photos", A, source_sha256=None)),
-    ("agreement", "passed is False for sface-int8", lambda r: r.edit("scores", SFACE, passed=False)),
+    ("agreement", "passed is False for edgeface-xs", lambda r: r.edit("scores", JUDGE, passed=False)),
     ("agreement", "matches_original is False", lambda r: r.edit("scores", HELD_OUT, original_similarity=0.9)),
-    ("agreement", "matches_target is None", lambda r: r.edit("scores", SFACE, matches_target=None)),
+    ("agreement", "matches_target is None", lambda r: r.edit("scores", JUDGE, matches_target=None)),
     ("agreement", "a.png: asr is 0.0", lambda r: r.edit("photos", A, asr=0.0)),
     ("backed", "a.png: It is protected, yet has no copy", lambda r: r.edit("photos", A, output_path=None)),
     ("backed", "a.png: It is protected, yet has no face", lambda r: r.drop("faces", A)),
     ("backed", "weak.png, face 0: The face is weak", release_weak),
-    ("backed", "weak.png, face 0: sface-int8 gives 0.25", lambda r: release_weak(r, status="protected")),
-    ("backed", "weak.png, face 0: sface-int8 gives 0.25", lambda r: release_weak(r, status="indistinct")),
+    ("backed", "weak.png, face 0: edgeface-xs gives 0.25", lambda r: release_weak(r, status="protected")),
+    ("backed", "weak.png, face 0: edgeface-xs gives 0.25", lambda r: release_weak(r, status="indistinct")),
     ("backed", "weak.png, face 0: The face is too_small, yet", lambda r: release_weak(r, status="too_small")),
     ("backed", "weak.png, face 0: The face is softened, yet has no", lambda r: release_weak(r, status="softened")),
     ("backed", "face 1: The face is softened, yet has no score", lambda r: r.drop("scores", SOFT)),
@@ -109,25 +109,25 @@ DAMAGE = [
     ("backed", "yet nan of its detail", lambda r: r.edit("scores", SOFT, original_similarity=float("nan"))),
     (
         "backed",
-        "blurred.png, face 1: The face has no score of sface-int8",
+        "blurred.png, face 1: The face has no score of edgeface-xs",
         lambda r: r.edit("faces", BLUR, status="protected"),
     ),
     (
         "backed",
-        "sface-int8 gives 0.21, and the limit is 0.2",
-        lambda r: r.edit("scores", SFACE, original_similarity=0.21),
+        "edgeface-xs gives 0.21, and the limit is 0.2",
+        lambda r: r.edit("scores", JUDGE, original_similarity=0.21),
     ),
-    ("backed", "sface-int8 gives nan", lambda r: r.edit("scores", SFACE, original_similarity=float("nan"))),
-    ("backed", "the limit is None", lambda r: r.edit("scores", SFACE, similarity_limit=None, passed=None)),
+    ("backed", "edgeface-xs gives nan", lambda r: r.edit("scores", JUDGE, original_similarity=float("nan"))),
+    ("backed", "the limit is None", lambda r: r.edit("scores", JUDGE, similarity_limit=None, passed=None)),
     (
         "backed",
-        "sface-int8 still matches",
-        lambda r: r.edit("scores", SFACE, original_similarity=0.8, similarity_limit=0.9),
+        "edgeface-xs still matches",
+        lambda r: r.edit("scores", JUDGE, original_similarity=0.8, similarity_limit=0.9),
     ),
-    ("backed", "a.png, face 0: The face has no score of sface-int8", lambda r: r.drop("scores", SFACE)),
-    ("backed", "no score of sface-int8", lambda r: r.edit("scores", SFACE, role="held_out")),
+    ("backed", "a.png, face 0: The face has no score of edgeface-xs", lambda r: r.drop("scores", JUDGE)),
+    ("backed", "no score of edgeface-xs", lambda r: r.edit("scores", JUDGE, role="held_out")),
     ("backed", "no score of edgeface-xxs as held_out", lambda r: r.drop("scores", HELD_OUT)),
-    ("backed", "no score of facenet", lambda r: r.storage.delete("manifest/scores/second.parquet")),
+    ("backed", "no score of mobilefacenet", lambda r: r.storage.delete("manifest/scores/second.parquet")),
     ("backed", "no score of edgeface-xxs", setting(recognisers={"edgeface-xxs": "checker"})),
     ("backed", "no score of {x}", lambda r: edit_record(r, lambda record: record.update(roles={"{x}": "checker"}))),
     ("backed", "face 1: The face is covered, without", setting(on_weak="withhold")),
@@ -249,7 +249,7 @@ def test_every_finding_is_stored_however_the_parts_are_batched(tmp_path, monkeyp
 
 def test_an_idle_run_checks_the_rows_and_leaves_the_files(result):
     result.storage.write("photos/x.png", picture(WEAK, ""))
-    result.drop("scores", SFACE)
+    result.drop("scores", JUDGE)
     assert list(failures(closing_checks(result.storage, wrote_copies=False))) == ["backed"]
 
 

@@ -118,7 +118,7 @@ def test_the_summary_says_how_many_copies_went_and_why(tmp_path):
         ({"attributes": {"smile": 1}}, FACES),
         ({"generator": "e4e"}, set()),
         ({"recognisers": {"facenet": "held_out"}}, FACES),
-        ({"thresholds": {"facenet": 0.25}}, FACES),
+        ({"thresholds": {"mobilefacenet": 0.2}}, FACES),
         ({"recognisers": {HELD_OUT: "checker"}}, FACES),
         ({"pack": "builtin"}, {*FACES, "view.jpg"}),
     ],

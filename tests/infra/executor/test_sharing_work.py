@@ -1,6 +1,7 @@
 import pytest
 
 from agefm.infra.executor.capacity import capacity, photos_in_memory
+from agefm.infra.executor.patience import Patience
 from agefm.infra.executor.progress import pace
 from agefm.infra.executor.shards import MOST_BYTES, Shards
 from agefm.schemas.outcome import Entry
@@ -14,8 +15,8 @@ def sizes(total, workers, file_size=1):
 
 
 def test_shards_taper_so_that_workers_end_together():
-    assert sizes(100, workers=2) == [32, 23, 15, 10, 7, 5, 3, 2, 2, 1]
-    assert sizes(40, workers=1) == [32, 8]
+    assert sizes(200, workers=2) == [64, 46, 30, 20, 14, 9, 6, 4, 3, 2, 2]
+    assert sizes(70, workers=1) == [64, 6]
 
 
 def test_shards_are_bounded_by_bytes():
@@ -51,18 +52,28 @@ def test_a_million_files_make_about_a_thousand_shards():
 @pytest.mark.parametrize(
     ("nodes", "photos", "expected"),
     [
-        ([{"CPU": 8, "memory": 64 * GB}], 1000, (8, 1, 0)),
-        ([{"CPU": 8, "memory": 64 * GB}], 1, (1, 8, 0)),
-        ([{"CPU": 8, "memory": 5 * GB}], 1000, (2, 4, 0)),
-        ([{"CPU": 8, "memory": GB}], 1000, (1, 8, 0)),
-        ([{"memory": GB}, {"CPU": 4, "memory": 64 * GB}, {"CPU": 2, "memory": 64 * GB}], 1000, (6, 1, 0)),
-        ([{"CPU": 64, "memory": GB}, {"CPU": 16, "GPU": 4, "memory": GB}], 1000, (4, 4, 1)),
+        ([{"CPU": 8, "memory": 64 * GB}], 1000, (8, 1)),
+        ([{"CPU": 8, "memory": 64 * GB}], 1, (1, 8)),
+        ([{"CPU": 8, "memory": 5 * GB}], 1000, (2, 4)),
+        ([{"CPU": 8, "memory": GB}], 1000, (1, 8)),
+        ([{"memory": GB}, {"CPU": 4, "memory": 64 * GB}, {"CPU": 2, "memory": 64 * GB}], 1000, (6, 1)),
     ],
 )
-def test_actors_threads_and_gpus(nodes, photos, expected):
+def test_workers_and_threads(nodes, photos, expected):
     assert capacity(nodes, photos) == expected
 
 
 def test_pace():
     assert pace(10 / 15) == "1.5 s a photo"
     assert pace(4) == "4.0 photos/s"
+
+
+def test_a_call_is_hung_after_twenty_times_its_usual_time():
+    patience = Patience(120)
+    assert patience.seconds("attack", 32, 32) == 120 * 37
+    for _ in range(3):
+        patience.note("attack", 32, 4)
+    assert [patience.seconds("attack", size, size) for size in (32, 64, 1)] == pytest.approx([80, 160, 20])
+    assert patience.seconds("align", 32, 32) == patience.seconds(None, 32, 32) == 120 * 37
+    patience.note("slow", 1, 1000)
+    assert patience.seconds("slow", 1, 1) == 120 * 6

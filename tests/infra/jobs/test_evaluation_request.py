@@ -73,11 +73,11 @@ def test_protect_and_evaluate_keep_out_of_each_others_folders(ask):
 
 
 def test_leave_one_out_gives_each_recogniser_a_run_without_its_influence():
-    names = ["facenet", "sface-int8", "edgeface-xxs"]
+    names = ["mobilefacenet", "edgeface-xs", "edgeface-xxs"]
     clean, *runs = plan_runs(Options(), ["tma"], hold_out=names)
-    assert [run.name for run in runs] == ["tma", "tma-without-facenet", "tma-without-sface-int8"]
+    assert [run.name for run in runs] == ["tma", "tma-without-mobilefacenet", "tma-without-edgeface-xs"]
     unseen = [[name for name, role in run.roles.items() if role == "held_out"] for run in runs]
-    assert unseen == [["edgeface-xxs", "dlib"], ["facenet"], ["sface-int8"]]
+    assert unseen == [["edgeface-xxs", "dlib"], ["mobilefacenet"], ["edgeface-xs"]]
     assert list(clean.roles) == [*names, "dlib"]
 
 

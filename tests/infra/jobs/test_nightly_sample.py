@@ -40,6 +40,13 @@ def test_a_recogniser_that_had_a_part_in_a_photo_does_not_judge_it(tmp_path):
     assert photo.unseen == ["outsider", "newcomer"]
 
 
+def test_a_teacher_of_the_step_rule_does_not_judge_its_photos(tmp_path):
+    storage, digests = result(tmp_path, parts=1), {"facenet": "new", "newcomer": "new"}
+    assert [photo.unseen for photo in ArchiveSample(storage, 1, 0, digests).photos.values()] == [list(digests)]
+    storage.write("runs/r/models.json", json.dumps({"sha256": {"step_rule.safetensors": "old"}}).encode())
+    assert [photo.unseen for photo in ArchiveSample(storage, 1, 0, digests).photos.values()] == [["newcomer"]]
+
+
 def test_rows_that_a_run_removes_meanwhile_are_not_guessed_at(tmp_path, monkeypatch):
     storage, read = result(tmp_path, parts=1, count=3), Manifest.read
 

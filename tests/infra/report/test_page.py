@@ -82,7 +82,7 @@ def test_originals_show_on_request_and_only_as_they_were_protected(root):
     [
         lambda result: result.storage.write("photos/a.png", result.source.read("a.png")),
         lambda result: publish_original(result, "a.png"),
-        lambda result: result.drop("scores", {"path": "a.png", "recogniser": "sface-int8"}),
+        lambda result: result.drop("scores", {"path": "a.png", "recogniser": "edgeface-xs"}),
         lambda result: release_weak(result, status="protected"),
         release_weak,
     ],
@@ -97,7 +97,7 @@ def test_a_copy_in_doubt_is_not_pictured(result, damage):
 def test_the_page_warns_of_a_failed_audit_and_of_damage(result):
     result.storage.write("manifest/faces/second.parquet", b"not Parquet")
     result.storage.write(f"runs/{result.run_id}/history.parquet", b"")
-    result.drop("scores", {"path": "a.png", "recogniser": "sface-int8"})
+    result.drop("scores", {"path": "a.png", "recogniser": "edgeface-xs"})
     audit(result.dest)
     text = words(page_of(result))
     for expected in (

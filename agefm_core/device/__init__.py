@@ -1,0 +1,1 @@
+"""Where the networks run, and in which batches."""
