@@ -8,8 +8,11 @@ from torch import Tensor, nn
 
 from agefm_core.arrays import Pixels
 from agefm_core.device.batched import Pass, run_batched
-from agefm_core.models.recogniser import as_images, load_recogniser, normalised
+from agefm_core.models.recogniser import as_images, normalised
 from agefm_core.models.specs import RECOGNISERS
+from agefm_core.models.weights import locate
+from agefm_core.networks.recognisers import mobilefacenet
+from agefm_core.networks.tuning import tuned
 
 # An embedding hardly tells sex. The features from which this recogniser makes its own do.
 APPEARANCE_FROM = RECOGNISERS["mobilefacenet"]
@@ -22,10 +25,9 @@ def appearance(arcface_crops: Sequence[Pixels], device: str) -> Tensor:
 
 
 def _appearance(device: str) -> Pass:
-    tuned = load_recogniser(APPEARANCE_FROM, device).network
-    trunk = nn.Sequential(*list(tuned.get_submodule("network").children())[:_TRUNK])
-    dtype = next(trunk.parameters()).dtype
-    return Pass(lambda crops: [trunk(normalised(APPEARANCE_FROM, as_images(crops)).to(dtype)).float().mean((2, 3))])
+    layers = list(mobilefacenet.load(locate(APPEARANCE_FROM.weights)).children())
+    trunk = tuned(nn.Sequential(*layers[:_TRUNK]), device, APPEARANCE_FROM.prefers_bfloat16)
+    return Pass(lambda crops: [trunk(normalised(APPEARANCE_FROM, as_images(crops))).mean((2, 3))])
 
 
 def fit_reader(features: Tensor, traits: Tensor) -> Tensor:

@@ -23,6 +23,8 @@ class Targets:
         self._ensemble, self._given, self._decoys = ensemble, None, None
         if pack.decoy_sheets:
             self._decoys = LookAlikes(pack.decoy_sheets, ensemble.surrogates, ensemble.protocol)
+            for recogniser in ensemble.recognisers:  # with the loading, as a user's own recogniser takes seconds
+                self._decoys.embeddings(recogniser)
         if target is not None:
             self._given = Target("target", *ensemble.embed([ensemble.crops(*target_face(pack, target))]))
 
