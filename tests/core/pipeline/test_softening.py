@@ -64,7 +64,7 @@ def test_the_verdict_on_a_softened_face_comes_from_the_saved_bytes(model_dir, mo
 def test_only_a_poor_face_is_softened_when_the_method_fails(image, statuses):
     result = protect(saved(image), thresholds=UNREACHABLE)
     assert (result.status, result.faces[0].status) == statuses
-    assert result.faces[0].attempts == (3 if result.faces[0].status == "softened" else 7)
+    assert result.faces[0].attempts == (3 if result.faces[0].status == "softened" else 6)
 
 
 def test_a_blurred_face_is_not_clear_however_large(model_dir):
