@@ -64,12 +64,12 @@ class Refiner:
         YuNet's landmarks follow only a quarter of a tilt, so the tilt is read from dlib's eye corners. Those are
         unsound on a profile, so a turn that the detector dislikes is taken back.
         """
-        face = self._look(hint)
+        face = self.look(hint)
         if hint.confidence >= self.detector.accept > (face.confidence if face else 0):
-            face = _best([face, *(self._look(hint, *look) for look in self.detector.looks)])
+            face = _best([face, *(self.look(hint, *look) for look in self.detector.looks)])
         # A tile's edge can make a hint of a part of a large face. Looking again lets the box grow to the whole.
         while face and face.size > 1.1 * hint.size:
-            hint, face = face, self._look(face) or face
+            hint, face = face, self.look(face) or face
         for _ in range(3):
             if face is None:
                 break
@@ -79,7 +79,7 @@ class Refiner:
                 roll = direction(corners[:2].sum() - corners[2:4].sum())
             if abs(np.angle(roll / face.roll)) < LEVEL:
                 break
-            levelled = self._look(replace(face, roll=roll))
+            levelled = self.look(replace(face, roll=roll))
             if levelled is None or levelled.confidence < min(face.confidence - 0.02, self.detector.certain):
                 break
             face = levelled
@@ -98,14 +98,14 @@ class Refiner:
         """Averages a doubtful face's confidence over several sizes. A hand, a pot or a pet passes at only some."""
         if face.confidence >= self.detector.certain:
             return face
-        looks = [self._look(face, *look) for look in self.detector.looks]
+        looks = [self.look(face, *look) for look in self.detector.looks]
         # Close up, a nose and mouth can pass for a face. The wider looks then see the whole.
         if (best := _best(looks)) and best.size > 1.4 * face.size:
             face = self.level(best) or best
         confidences = sorted(seen.confidence if seen else 0 for seen in looks)
         return replace(face, confidence=float(np.mean(confidences[self.detector.excused :])))
 
-    def _look(self, face: Candidate, size: int = FACE, side: int = SIDE) -> Candidate | None:
+    def look(self, face: Candidate, size: int = FACE, side: int = SIDE) -> Candidate | None:
         return self._looks([(face, size, side)])[0]
 
     def _looks(self, wanted: Sequence[tuple[Candidate, int, int]]) -> list[Candidate | None]:

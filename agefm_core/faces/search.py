@@ -1,16 +1,20 @@
 """Finds every face in a photo: sweeps over scales and turns collect hints, and a close look settles each."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from agefm_core.arrays import Pixels
-from agefm_core.faces.candidate import Candidate, Detector, Sweep, distinct, roll_of
+from agefm_core.faces.candidate import Candidate, Detect, Detector, Sweep, distinct, roll_of
 from agefm_core.faces.detection import Detection
 from agefm_core.faces.refiner import Refiner
 from agefm_core.faces.views import Pyramid, View
+from agefm_core.hashing import sha256
 
 SMALLEST_PHOTO = 12  # pixels on the shorter side
 _TILES_AT_ONCE = 8
+Looks = dict[str, list[Candidate]]  # what the detector saw, by the hash of the view
 
 
 class FaceFinder:
@@ -32,15 +36,19 @@ class FaceFinder:
     def is_sure_of(self, face: Detection) -> bool:
         return face.confidence >= self._detector.clear
 
-    def find_again(self, rgb: Pixels, known: Sequence[Detection]) -> tuple[list[Detection | None], list[Detection]]:
+    def find_again(
+        self, rgb: Pixels, known: Sequence[Detection], hidden: Container[Detection] = (), earlier: Looks | None = None
+    ) -> tuple[list[Detection | None], list[Detection]]:
         """For a copy that changed only around the known faces, which must be all that `find` gave.
 
         Returns each known face detected afresh (None if it is gone), and any other face near them. A known face
         needs only a hint and a new one must be beyond doubt, so that borderline cases do not flicker.
+        The `hidden` ones need no alignment, and get one look. `earlier` keeps the looks for the photo's next copy.
         """
-        refiner = Refiner(Pyramid(rgb), self._detector, self._five_points)
+        detect = partial(_detect_once, self._detector.detect, {} if earlier is None else earlier)
+        refiner = Refiner(Pyramid(rgb), replace(self._detector, detect=detect), self._five_points)
         before = [Candidate.of(face) for face in known]
-        after = [refiner.level(face) for face in before]
+        after = [(refiner.look if face in hidden else refiner.level)(Candidate.of(face)) for face in known]
         taken = [*before, *filter(None, after)]
         new = []
         for face in before:
@@ -53,6 +61,13 @@ class FaceFinder:
                     new.append(refiner.describe(other))
         pairs = zip(after, before, strict=True)
         return [refiner.describe(face.led_as(old)) if face else None for face, old in pairs], new
+
+
+def _detect_once(detect: Detect, earlier: Looks, views: Sequence[Pixels]) -> list[list[Candidate]]:
+    keys = [sha256(view.tobytes()) for view in views]
+    if new := {key: view for key, view in zip(keys, views, strict=True) if key not in earlier}:
+        earlier.update(zip(new, detect(list(new.values())), strict=True))
+    return [earlier[key] for key in keys]
 
 
 class _Search:

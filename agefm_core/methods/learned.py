@@ -29,6 +29,7 @@ from agefm_core.models.recogniser import Recogniser, are_static, as_images, load
 from agefm_core.models.specs import RecogniserSpec
 from agefm_core.models.weights import WeightFile, locate
 from agefm_core.networks import stepper
+from agefm_core.networks.tuning import has_bfloat16
 
 _FACE_COLUMNS, _GUIDE_COLUMNS = 10, 4
 _DOUBT, _FURTHEST = 1.1, (0.22, 0.42, 0.15, 0.15)
@@ -38,7 +39,8 @@ _STRIDES = 1.1673 ** -np.arange(1.0, 5)
 
 @cache
 def load_stepper(file: WeightFile, device: str) -> stepper.Stepper:
-    return stepper.load(locate(file)).to(device)
+    dtype = torch.bfloat16 if has_bfloat16(torch.device(device)) else torch.float32
+    return stepper.load(locate(file)).to(device, dtype, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
 
 def run_descent(faces: Sequence[FaceState], plans: Sequence[Descent], guides: Sequence[Recogniser], seed: int) -> None:

@@ -45,7 +45,7 @@ def save(state: PhotoState, options: Options, finder: FaceFinder, ensemble: Ense
     saved = roll(enlarged(decode(encoded.data), size), state.shift).rgb
     if saved.shape[:2] != size:
         raise PhotoError("unwritable", "The copy does not read back at the original's size.")
-    detections, new_faces = finder.find_again(saved, state.detections)
+    detections, new_faces = finder.find_again(saved, state.detections, {*state.softened, *state.covered}, state.looks)
     again = dict(zip(state.detections, detections, strict=True))
     state.saved_crops = {s: crop(saved, frame_of(s.detection, "arcface"), ARCFACE_SIZE) for s in state.edited}
     return SavedCopy(

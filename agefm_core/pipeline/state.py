@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from agefm_core.arrays import Pixels
 from agefm_core.faces.detection import Detection
 from agefm_core.faces.geometry import ARCFACE_SIZE
+from agefm_core.faces.search import Looks
 from agefm_core.instructions import Instructions
 from agefm_core.methods.face_state import FaceState
 from agefm_core.photos.decode import decode
@@ -32,6 +33,7 @@ class PhotoState:
     covered: set[Detection] = field(default_factory=set)
     extra_attempts: dict[Detection, int] = field(default_factory=dict)  # still due to strengthened faces
     saved_crops: dict[FaceState, Pixels] = field(default_factory=dict)
+    looks: Looks = field(default_factory=dict)  # at its saved copies
     saves: int = 0
     result: PhotoResult | None = None
 

@@ -1,4 +1,5 @@
 import hashlib
+import os
 import re
 import socket
 import subprocess
@@ -136,6 +137,15 @@ def test_a_cache_that_cannot_be_written_is_named(file, cache):
     cache.write_text("a file where the folder should be")
     with pytest.raises(ModelError, match="AGEFM_CACHE_DIR"):
         fetch(file)
+
+
+def test_damage_is_noticed_though_the_file_keeps_its_size_and_date(file):
+    before = (path := fetch(file)).stat()
+    while path.stat().st_ctime_ns == before.st_ctime_ns:  # some clocks tick slowly
+        path.write_bytes(CONTENT[::-1])
+    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+    with pytest.raises(ModelError, match="SHA-256"):
+        locate(file)
 
 
 def test_a_damaged_cached_copy_is_refused_then_replaced(file):

@@ -117,7 +117,9 @@ def test_a_face_that_shows_only_in_the_copy_is_protected_too(monkeypatch):
     first, second = find(np.asarray(pair()))
     monkeypatch.setattr(protector.finder, "find", lambda pixels: [first])
     monkeypatch.setattr(
-        protector.finder, "find_again", lambda pixels, known: (find_again(pixels, known)[0], [second][len(known) - 1 :])
+        protector.finder,
+        "find_again",
+        lambda pixels, known, *_: (find_again(pixels, known)[0], [second][len(known) - 1 :]),
     )
     (result,) = protector.protect([("pair", saved(pair()))])
     assert [face.status for face in result.faces] == ["protected", "protected"]
@@ -127,14 +129,14 @@ def test_a_photo_whose_copies_keep_showing_new_faces_is_withheld(monkeypatch):
     protector = Protector(Options(pack="builtin"))
     (face,) = protector.finder.find(np.asarray(portrait()))
     monkeypatch.setattr("agefm_core.pipeline.protector.SPARE_SAVES", 1 - len(protector.method.attempts))
-    monkeypatch.setattr(protector.finder, "find_again", lambda pixels, known: (list(known), [replace(face)]))
+    monkeypatch.setattr(protector.finder, "find_again", lambda pixels, known, *_: (list(known), [replace(face)]))
     (result,) = protector.protect([("a", saved(portrait()))])
     assert (result.status, result.cause, result.data) == ("weak", "unchecked_face", None)
 
 
 def test_a_face_that_the_detector_loses_is_still_compared(monkeypatch):
     protector = Protector(Options(pack="builtin", thresholds=UNREACHABLE))
-    monkeypatch.setattr(protector.finder, "find_again", lambda pixels, known: ([None] * len(known), []))
+    monkeypatch.setattr(protector.finder, "find_again", lambda pixels, known, *_: ([None] * len(known), []))
     (result,) = protector.protect([("a", saved(portrait()))])
     assert (result.status, result.faces[0].found_again) == ("weak", False)
 
@@ -153,7 +155,7 @@ def test_wrong_landmarks_do_not_pass(monkeypatch):
     other = np.asarray(pair())[:, 230:]
     (face,), (beside,) = map(protector.finder.find, (np.asarray(portrait()), other))
     points = {name: getattr(beside, name) + np.float32((230, 0)) for name in ("landmarks", "corners")}
-    monkeypatch.setattr(protector.finder, "find_again", lambda pixels, known: (list(known), []))
+    monkeypatch.setattr(protector.finder, "find_again", lambda pixels, known, *_: (list(known), []))
     statuses = []
     for second in (None, face):
         monkeypatch.setattr(protector.finder, "find", lambda _, second=second: [replace(face, second=second, **points)])

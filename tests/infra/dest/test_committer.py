@@ -176,7 +176,7 @@ def test_keys_with_dots_write_nothing(bucket, s3_server, tmp_path):
 def test_each_folder_opens_in_pyarrow_pandas_and_duckdb(tmp_path, paths, faces):
     fill(tmp_path, *paths)
     run(tmp_path)
-    counts = {"photos": len(paths), "faces": faces, "scores": 6 * faces}
+    counts = {"photos": len(paths), "faces": faces, "scores": 4 * faces}
     for table, schema in TABLES.items():
         folder, expected = tmp_path / "out/manifest" / table, counts[table]
         assert pq.read_table(folder).schema.equals(schema, check_metadata=True)
