@@ -19,13 +19,13 @@ VIEWS = Views(zoom=0.04, turn=0.04, shift=0.03, mirror=True, softening=0.7)
 WIDE_VIEWS = Views(zoom=0.1, turn=0.12, shift=0.08, softening=0.7)
 WIDEST_VIEWS = Views(zoom=0.18, turn=0.2, shift=0.14, softening=0.7)
 TURN_ALLOWANCE = 0.55
-RULE_MARGIN = 0.7  # of the plain one, since its change fits the surrogates less closely
+RULE_MARGIN = 0.75  # of the plain one, since its change fits the surrogates less closely
 CALM_VIEWS = Views(zoom=0.02, turn=0.02, shift=0.02, mirror=True)
 # Its share of the budget and of the target's pull, its rounds, its views, and the looks that it takes in a round.
 RULE_PLANS = (
-    (1, 0.96, 5, CALM_VIEWS, 1),
-    (0.9, 0.75, 6, CALM_VIEWS, 1),
-    (0.85, 0.45, 6, VIEWS, 1),
+    (1, 1, 5, CALM_VIEWS, 1),
+    (0.9, 0.9, 6, CALM_VIEWS, 1),
+    (0.85, 0.55, 6, VIEWS, 1),
     (0.85, 0.1, 6, VIEWS, 2),
     (0.85, 0, 6, WIDE_VIEWS, 2),
 )

@@ -13,9 +13,9 @@ from agefm_core.pipeline.ensemble import ROUNDING_MARGIN, Ensemble, Member
 from agefm_core.pipeline.look_alikes import LookAlikes, Strangers, decoy_names
 from agefm_core.pipeline.request import target_face
 
-# A decoy of like age, sex and skin is reached with a smaller, more natural change. With fewer to draw from,
-# two photos of one person would often get similar decoys and could be linked.
-LOOK_ALIKES, DRAWN_FROM = 96, 48
+# A decoy of like age, sex and skin is reached with a smaller, more natural change. Of those, the ones that least
+# resemble the face lead furthest from it. With fewer to draw from, two photos of one person would be linked more often.
+LOOK_ALIKES, DRAWN_FROM = 96, 20
 
 
 class Targets:
@@ -53,16 +53,13 @@ class Targets:
 
     def _drawn(self, face: FaceState, alike: Tensor) -> Target:
         assert self._decoys
-        excess = torch.stack(
+        likeness = torch.stack(
             [
-                one.similarity(self._decoys.embeddings(one)[alike], face.original[one.name])
-                - face.limits[one.name].threshold
+                one.similarity(self._decoys.embeddings(one)[alike], face.original[one.name]) / one.spec.span
                 for one in self._ensemble.surrogates
             ]
         )
-        # A decoy that a surrogate takes for the owner would pull the face back to them, so those come last.
-        ranks = (excess.amax(0) > 0).byte().argsort(stable=True)
-        return self._decoy(int(alike[ranks[face.seed % DRAWN_FROM]]))
+        return self._decoy(int(alike[likeness.sum(0).argsort(stable=True)[face.seed % DRAWN_FROM]]))
 
     def _decoy(self, row: int) -> Target:
         assert self._decoys

@@ -18,7 +18,7 @@ from agefm_core.models.recogniser import Recogniser
 from agefm_core.networks.guard import Guard
 from agefm_core.networks.stepper import ROUNDS, Stepper
 from agefm_core.pipeline.look_alikes import LookAlikes
-from agefm_core.pipeline.targets import DRAWN_FROM
+from agefm_core.pipeline.targets import LOOK_ALIKES
 from agefm_core.training.examples import Example, People, Person, scene_of
 from agefm_core.training.guard_trainer import guard_optimiser, learn, logits_of
 from agefm_core.training.variation import Dice, jittered, misaligned, sampled
@@ -120,7 +120,7 @@ class RuleTrainer:
         `owners` are each teacher's embeddings of the scene, and `others` those of other clean photos of its people.
         """
         images, alike = scene.images, torch.stack([one.alike for one in examples])
-        targets = alike[range(len(alike)), dice.below(DRAWN_FROM, len(alike))]
+        targets = alike[range(len(alike)), dice.below(LOOK_ALIKES, len(alike))]
         turns = images.new_tensor([one.turn for one in examples])
         guides: list[Guide] = []
         for teacher, own, decoys in zip(self.teachers, owners, self._decoys, strict=True):

@@ -1,5 +1,7 @@
 """An evaluation's tables, drawn for a terminal."""
 
+from collections.abc import Iterator
+
 from rich import box
 from rich.console import Console
 from rich.table import Column, Table
@@ -15,18 +17,36 @@ def print_evaluation(report: Report, console: Console) -> None:
 
     say(report.heading.replace("**", ""))
     for table in report.tables:
-        console.line()
-        say(table.title, "bold")
-        columns = table.columns()
-        ways = [_drawn(list(zip(*columns, strict=True))), _drawn(columns)]
-        # Where it is too wide, the measures go down the side, if that helps.
-        unbounded = console.options.update_width(10_000)
-        console.print(min(ways, key=lambda way: max(console.width, console.measure(way, options=unbounded).maximum)))
+        for part in _fitted(table.columns(), console):
+            console.line()
+            say(table.title, "bold")
+            console.print(part)
     console.line()
     for note in report.notes:
         say(note)
     console.line()
     say(f"These tables, their rows and a contact sheet are in {report.dest}")
+
+
+def _fitted(columns: list[tuple[str, ...]], console: Console) -> Iterator[Table]:
+    """Where a table is too wide, its measures go down the side, and its rows across as many parts as that takes."""
+
+    def fits(table: Table) -> bool:
+        return console.measure(table, options=console.options.update_width(10_000)).maximum <= console.width
+
+    def turned(some: list[tuple[str, ...]]) -> Table:
+        return _drawn(list(zip(header, *some, strict=True)))
+
+    header, *rows = zip(*columns, strict=True)
+    if fits(whole := _drawn([header, *rows])):
+        yield whole
+        return
+    while rows:
+        count = 1
+        while count < len(rows) and fits(turned(rows[: count + 1])):
+            count += 1
+        yield turned(rows[:count])
+        rows = rows[count:]
 
 
 def _drawn(rows: list[tuple[str, ...]]) -> Table:

@@ -11,8 +11,8 @@ HEADER = ["Method", "ASR", "FID", "Owner match", "Any photo of owner", "Rank-1",
 ROWS = [[name, f"{n}1.0 (5-20)", "-", *["2.5 (0-9) [1 lost]"] * 4] for n, name in ((1, "clean"), (2, "[red]\x1b"))]
 
 
-def printed(width):
-    report = Report(text="", heading="A **b**", tables=[Table("Title", HEADER, ROWS)], notes=[], dest="out", failed=0)
+def printed(width, rows=ROWS):
+    report = Report(text="", heading="A **b**", tables=[Table("Title", HEADER, rows)], notes=[], dest="out", failed=0)
     print_evaluation(report, Console(file=(file := io.StringIO()), width=width))
     return [" ".join(line.split()) for line in file.getvalue().splitlines()]
 
@@ -25,6 +25,12 @@ def test_a_wide_terminal_gets_a_row_for_each_method_and_no_markup():
 
 def test_a_narrow_terminal_gets_a_row_for_each_measure():
     assert {"Method clean [red]?", "ASR 11.0 (5-20) 21.0 (5-20)"} <= set(printed(80))
+
+
+def test_many_groups_are_split_over_several_tables_and_no_figure_is_broken():
+    lines = printed(80, [[f"group-{n}", f"{n}.5 (68-100)", *ROWS[0][2:]] for n in range(10, 30)])
+    figures = " ".join(line.removeprefix("ASR ") for line in lines if line.startswith("ASR"))
+    assert figures == " ".join(f"{n}.5 (68-100)" for n in range(10, 30))
 
 
 @pytest.mark.parametrize(
