@@ -48,7 +48,7 @@ class FaceState:
     changed_before: float = 0  # above 0 if the guard takes it for a face that agefm has changed
     hidden: Embeddings = field(default_factory=dict)  # if the guard is in doubt: whom an earlier change would hide
     is_blurred: bool = False
-    is_clear: bool = True  # such a face is never softened
+    is_clear: bool = True  # such a face gets every attempt
     ffhq_crop: Pixels | None = None  # for a generator that takes no other
     region: Floats | None = None
     skin: Floats | None = None

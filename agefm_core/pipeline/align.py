@@ -27,8 +27,8 @@ from agefm_core.pipeline.state import PhotoState
 from agefm_core.pipeline.targets import Targets
 
 MAX_FACES = 500  # for the method; softening is cheap
-# In pixels. A face under the first is softened at once. One under the second is softened if the method fails on it, as
-# is a doubtful one under the third and a blurred one of any size.
+# In pixels. A face under the first is softened at once. One under the second gets only a few attempts before that, as
+# do a doubtful one under the third and a blurred one of any size.
 SMALLEST_FOR_METHOD, SMALLEST_CLEAR, SMALLEST_CLEAR_IN_DOUBT = 20, 64, 96
 _LOOK_CROP = ("arcface", ARCFACE_SIZE)
 _DRAWN_FACE_CONFIDENCE = 0.8  # above what the outline of a cut-out head gets

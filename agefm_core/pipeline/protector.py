@@ -117,7 +117,7 @@ class Protector:
         if state.saves < len(self.method.attempts) + SPARE_SAVES:
             failed = [face for face in state.edited if face.detection in weak]
             again = list(filter(self.attacker.can_try_again, failed))
-            softer = {face.detection: 0 for face in failed if face not in again and not face.is_clear}
+            softer = {face.detection: 0 for face in failed if face not in again and self._may_soften(face)}
             softer |= {face: at + 1 for face, at in state.softened.items() if face in weak and at + 1 < len(CELLS)}
             state.softened |= softer
             known = len(state.judged)
@@ -130,6 +130,9 @@ class Protector:
                 return []
         state.result = photo_result(state, copy, list(results.values()), self.options)
         return []
+
+    def _may_soften(self, face: FaceState) -> bool:
+        return not (face.is_clear and self.finder.is_sure_of(face.detection))
 
     def _strengthen(self, state: PhotoState, weak: list[Detection]) -> list[FaceState]:
         """The faces that have passed, and that a person wants changed further."""

@@ -1,6 +1,8 @@
 import argparse
 import sys
+from collections.abc import Iterator
 from pathlib import Path
+from statistics import median
 
 import torch
 
@@ -74,9 +76,7 @@ def main() -> None:
     bare = row("`age-plus`, bare loop", "age-plus", asked.count, at_a_time=64 if device == "cpu" else 512)
     ratios["`age-plus` against the baseline, bare loop"] = bare.rate / baseline.rate
     notes = [f"`age-plus`, attack stage: {attack_rate(bare):.3g} faces a second"]
-    for name, make in () if is_seeded else (("A 12 MP JPEG", large_photo), ("A crowd", crowd)):
-        seconds, faces = core_seconds(make(photos[::3]))
-        notes.append(f"{name} with {faces} faces: {seconds:.2f} core-seconds on the CPU alone")
+    notes += [] if is_seeded else cpu_costs(photos)
     if not (is_seeded or asked.core_only):
         from benchmarks.speed import command
 
@@ -89,13 +89,24 @@ def main() -> None:
         notes += [
             f"`agefm protect`: {len(files) / flow.seconds:.3g} portraits a second, with start-up",
             f"`agefm protect`: {len(large) / command.protect(large).seconds:.3g} photos of 12 MP a second, likewise",
-            f"One photo from a cold command: {command.protect(files[:1]).seconds:.1f} s",
+            f"One photo from a cold command: {median(command.protect([one]).seconds for one in files[:5]):.1f} s",
             f"A warm `protect_image`: {command.warm_call(photos):.2f} s",
             f"`agefm --help`: {command.run('--help').seconds:.2f} s",
         ]
     print("", *(f"{name}: {ratio:.2f} times" for name, ratio in ratios.items()), *notes, sep="\n")
     if device != "cpu":
         print_agreement(device, [] if is_seeded else photos[:32])
+
+
+def cpu_costs(photos: list[Path]) -> Iterator[str]:
+    portraits = [path.read_bytes() for path in photos[:64]]
+    for name, files in (
+        (f"{len(portraits)} portraits", portraits),
+        ("A 12 MP JPEG", [large_photo(photos[::3])]),
+        ("A crowd", [crowd(photos[::3])]),
+    ):
+        seconds, on_worker, faces = core_seconds(files)
+        yield f"{name} with {faces} faces: {seconds:.2f} core-seconds, of which a GPU would leave {on_worker:.2f}"
 
 
 def print_agreement(device: str, photos: list[Path]) -> None:

@@ -7,13 +7,13 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
-from statistics import median
-from typing import Any
+from typing import Any, NamedTuple
 from unittest.mock import patch
 
 import cv2
 import torch
 
+from agefm_core.device.dispatch import here, route_to
 from agefm_core.methods import paper
 from agefm_core.methods.face_batch import FaceBatch
 from agefm_core.methods.face_state import FaceState
@@ -120,17 +120,33 @@ def _foolbox_pgd(attacker: Attacker, faces: Sequence[FaceState]) -> None:
     attack.run(model, batch.image, torch.zeros(len(faces), dtype=torch.long), epsilon=paper.EPSILON)
 
 
-def core_seconds(file: bytes) -> tuple[float, int]:
-    """For one photo on one thread, the middle of three runs, and the photo's number of faces."""
+class Cost(NamedTuple):
+    seconds: float
+    on_worker: float  # the part that a GPU would not take over
+    faces: int
+
+
+def core_seconds(files: Sequence[bytes]) -> Cost:
+    """For a batch of photos on one thread: the middle of three runs."""
     with patch.dict(os.environ, WORKER_ENVIRONMENT):
-        return _in_new_processes(_core_seconds, [(file,)])[0]
+        return _in_new_processes(_core_seconds, [(files,)])[0]
 
 
-def _core_seconds(file: bytes) -> tuple[float, int]:
+def _core_seconds(files: Sequence[bytes]) -> Cost:
     _use_threads(1)
-    protector, times = Protector(Options(on_weak="keep"), device="cpu"), []
+    protector, costs, sent = Protector(Options(on_weak="keep"), device="cpu"), [], list[float]()
+
+    def timed(*call: Any) -> Any:
+        route_to(here)  # a call within a call is counted once
+        started, results = time.process_time(), here(*call)
+        sent.append(time.process_time() - started)
+        route_to(timed)
+        return results
+
+    route_to(timed)
     for _ in range(3):
-        started = time.process_time()
-        (result,) = protector.protect([("photo.jpg", file)])
-        times.append(time.process_time() - started)
-    return median(times), len(result.faces)
+        sent.clear()
+        started, results = time.process_time(), protector.protect([("photo.jpg", file) for file in files])
+        seconds = time.process_time() - started
+        costs.append(Cost(seconds, seconds - sum(sent), sum(len(result.faces) for result in results)))
+    return sorted(costs)[1]

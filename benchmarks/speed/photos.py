@@ -17,7 +17,8 @@ def large_photo(portraits: Sequence[Path], seed: int = 0) -> bytes:
     random = np.random.default_rng(seed)
     rgb = background(3000, 4000, random)
     for left, portrait in zip((700, 2300), portraits, strict=False):
-        rgb[1000:2000, left : left + 1000] = cv2.resize(read(portrait), (1000, 1000), interpolation=cv2.INTER_CUBIC)
+        head = read(portrait)[50:200, 50:200]  # without the bystanders of LFW's frames
+        rgb[1000:2000, left : left + 1000] = cv2.resize(head, (1000, 1000), interpolation=cv2.INTER_CUBIC)
     grain = random.normal(0, 3, (3000, 4000, 1))  # makes the file as heavy as a camera's
     return as_jpeg((rgb + grain).clip(0, 255).astype(np.uint8), 92)
 

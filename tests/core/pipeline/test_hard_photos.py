@@ -26,8 +26,8 @@ def find(rgb):
     return load_finder(PACKS["standard"]).find(rgb)
 
 
-def protect(rgb, **options):
-    (result,) = Protector(Options(**options)).protect([("photo", saved(Image.fromarray(rgb)))])
+def protect(rgb):
+    (result,) = Protector(Options()).protect([("photo", saved(Image.fromarray(rgb)))])
     return result
 
 
@@ -84,7 +84,7 @@ def test_specks_do_not_cost_the_photo(hard):
     assert (result.status, {face.status for face in result.faces}) == ("protected", {"softened"})
 
 
-@pytest.mark.parametrize("name", ["square.jpg", "mask-withheld.jpg", "profiles-in-crowd.jpg"])
+@pytest.mark.parametrize("name", ["square.jpg", "mask-withheld.jpg", "masks-blurred.webp", "profiles-in-crowd.jpg"])
 def test_small_masked_and_turned_faces_do_not_cost_the_photo(hard, name):
     assert protect(hard(name)).status == "protected"
 
@@ -104,8 +104,7 @@ def test_a_changed_profile_does_not_match_when_it_is_aligned_rightly(hard):
     before, judge = hard("profile-grey.jpg"), load_recogniser(RECOGNISERS["edgeface-xxs"], "cpu")
     (man,) = at(find(before), (520, 90, 640, 250))
     man = replace(man, landmarks=np.float32([(549, 157), (558, 156), (541, 196), (558, 207), (572, 215)]))
-    after = decode(protect(before, on_weak="keep").data).rgb  # he passes or fails by a hair
-    crops = [judge.crop(rgb, man) for rgb in (before, after)]
+    crops = [judge.crop(rgb, man) for rgb in (before, decode(protect(before).data).rgb)]
     assert judge.similarity(*judge.embed(crops)) < 0.3  # a tenth of other people's profiles reach 0.23
 
 
