@@ -15,6 +15,7 @@ from torch.nn import functional as F
 from agefm_core.methods.filters import SSIM_CONTRAST_FLOOR, blur, brightness, enlarged, gaussians, rms, spent_on
 from agefm_core.models.recogniser import Recogniser
 from agefm_core.networks.stepper import MEMORY, ROUNDS, SIZE, Stepper
+from agefm_core.networks.tuning import mixed_precision
 
 _LIGHT_UNIT, _FLOW_UNIT = 0.03, 0.25
 _HEADROOM = 0.3  # the largest change, over the pixel's brightness
@@ -46,7 +47,10 @@ class Scene:
     resolution: Tensor | None = None
 
     def held(self, difference: Tensor) -> Tensor:
-        return difference if self.resolution is None else self.resolution @ difference @ self.resolution.mT
+        with mixed_precision(difference.device):
+            return (
+                difference if self.resolution is None else (self.resolution @ difference @ self.resolution.mT).float()
+            )
 
     def shift(self, flow: Tensor) -> Tensor:
         """How far away each pixel reads from, in the frame's units."""
@@ -102,13 +106,13 @@ def masks_of(region: Tensor, skin: Tensor, beside_pupils: Tensor) -> tuple[Tenso
 @torch.enable_grad()
 def slopes(images: Tensor, guides: Sequence[Guide], pull: Tensor, number: int) -> tuple[Tensor, Tensor]:
     """Each guide's gradient, and its cosines with the owner and the target."""
-    leaf, gradients, cosines = blur(images.detach(), 0.6).requires_grad_(), [], []
+    leaf, gradients, cosines = _smoothed(images.detach()).requires_grad_(), [], []
     for guide in guides:
         unit = guide.recogniser.features(guide.crop(leaf, number))
         if guide.recogniser.spec.metric == "cosine":  # with the norm held, the first step has a slope too
             unit = unit / unit.detach().norm(dim=1, keepdim=True)
         way = guide.owner - guide.kind - pull[:, None] * (guide.target - guide.kind)
-        gradient = blur(torch.autograd.grad((unit * way).sum(), leaf)[0], 0.6)
+        gradient = _smoothed(torch.autograd.grad((unit * way).sum(), leaf)[0])
         gradients.append(gradient / rms(gradient))
         cosines.append(torch.stack([guide.cosine(unit.detach(), aim) for aim in (guide.owner, guide.target)], 1))
     return torch.stack(gradients), torch.stack(cosines)
@@ -145,6 +149,11 @@ def descend(
         if number < rounds - 1:
             current = scene.render(light, flow, "bilinear")  # the guides see it blurred anyway
     return scene.spending(light, flow, allowance)
+
+
+def _smoothed(planes: Tensor) -> Tensor:
+    with mixed_precision(planes.device):  # the guides are no more precise
+        return blur(planes, 0.6).float()
 
 
 def _asinh(values: Tensor) -> Tensor:
