@@ -10,6 +10,7 @@ from agefm.infra.audit.rules import findings
 from agefm.infra.dest.batch import ManifestBatch, Rows
 from agefm.schemas.audit import Finding
 from agefm.schemas.suites import suites
+from agefm_core.results import DETAIL, GUARD
 
 
 class RangeChecks:
@@ -38,5 +39,7 @@ class RangeChecks:
             if not result.success and (expected := result.expectation_config):
                 broken, column = np.zeros(len(rows), bool), expected.kwargs["column"]
                 broken[result.result["unexpected_index_list"]] = True
+                if column == "original_similarity":  # these two scores are no similarities, and have no bound
+                    broken &= ~(rows.is_("recogniser", GUARD) | rows.is_("recogniser", DETAIL))
                 detail = f"{table}.{column} is {{{column}}}, and must be {expected.description}"
                 yield from findings("ranges", (rows, broken, detail))

@@ -155,6 +155,12 @@ def test_a_cheap_check_sees_its_damage(result, check, words, damage):
     assert words in failures(closing_checks(result.storage)).get(check, "")
 
 
+@pytest.mark.parametrize(("recogniser", "is_wrong"), [("guard", False), ("detail-left", False), ("facenet", True)])
+def test_only_a_similarity_must_stay_under_1(result, recogniser, is_wrong):
+    result.edit("scores", WEAK_PHOTO | {"recogniser": "edgeface-xs"}, recogniser=recogniser, original_similarity=4.2)
+    assert ("ranges" in failures(audit(result.dest, Floors()))) is is_wrong
+
+
 def test_every_check_is_broken_somewhere():
     further = {"ranges", "hashes", "release_rate", "held_out_match", "ssim"}  # each has a test below
     assert {check for check, _, _ in DAMAGE} | further == set(CHECKS)
