@@ -8,7 +8,7 @@ from PIL import Image
 from scipy import ndimage
 
 from agefm_core.errors import UsageError
-from agefm_core.faces.geometry import crop, frame_of
+from agefm_core.faces.geometry import frame_of
 from agefm_core.faces.paste import footprint
 from agefm_core.models import catalogue
 from agefm_core.models.packs import PACKS
@@ -245,9 +245,9 @@ def test_the_held_out_recogniser_has_no_influence_and_skin_keeps_its_tone(model_
     assert with_it.data == without_it.data
     assert (with_it.asr is None, without_it.asr is None) == (False, True)
 
-    (face,) = Protector(Options()).finder.find(decode(source).rgb)
-    before, after = (crop(decode(data).rgb, frame_of(face, "arcface"), 112) for data in (source, with_it.data))
-    assert np.abs((after.astype(float) - before)[30:100, 30:82].mean((0, 1))).max() < 2
+    left, top, right, bottom = map(round, with_it.faces[0].box)
+    before, after = (decode(data).rgb[top:bottom, left:right].mean((0, 1)) for data in (source, with_it.data))
+    assert np.abs(after - before).max() < 1
 
 
 def test_a_dark_face_is_not_blackened_or_spotted():
