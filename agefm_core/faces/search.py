@@ -48,7 +48,9 @@ class FaceFinder:
         detect = partial(_detect_once, self._detector.detect, {} if earlier is None else earlier)
         refiner = Refiner(Pyramid(rgb), replace(self._detector, detect=detect), self._five_points)
         before = [Candidate.of(face) for face in known]
-        after = [(refiner.look if face in hidden else refiner.level)(Candidate.of(face)) for face in known]
+        after = [
+            refiner.look(old) if face in hidden else refiner.level(old) for face, old in zip(known, before, strict=True)
+        ]
         taken = [*before, *filter(None, after)]
         new = []
         for face in before:
